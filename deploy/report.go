@@ -30,7 +30,9 @@ func (n *messages) fail(err error) {
 func (n *messages) warn(format string, args ...any) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	n.warnings = append(n.warnings, fmt.Sprintf(format, args...))
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(n.warnings, warning) { // each poll of a wait may repeat it
+		n.warnings = append(n.warnings, warning)
+	}
 }
 
 func (n *messages) failed() bool {

@@ -1,10 +1,10 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/org/evolve-deploy/internal/pace"
@@ -45,8 +45,8 @@ func (r *run) await(ctx context.Context, t *target, action string, limit time.Du
 	since := time.Now() // what came before the last write, such as a queue for the quota, is no part of the wait
 	for withoutPause := 0; ctx.Err() == nil; {
 		progress, err := recovering(calls, next)
-		if progress.Warning != "" && !slices.Contains(t.warnings, progress.Warning) {
-			t.warnings = append(t.warnings, progress.Warning)
+		if progress.Warning != "" {
+			t.warn("%s", progress.Warning)
 		}
 		switch {
 		case err == nil && progress.Done:
@@ -92,6 +92,7 @@ func withReadLimit(ctx context.Context, limit time.Duration) context.Context {
 // retry repeats a read while its error is transient, within the context's read limit.
 func retry[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
 	limit, _ := ctx.Value(readLimitKey{}).(time.Duration)
+	limit = cmp.Or(limit, DefaultTimeout)
 	limited, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	for failing := (backoff{}); ; {
