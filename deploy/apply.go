@@ -118,6 +118,7 @@ func (r *run) checkTarget(ctx context.Context, t *target) {
 func (r *run) checkRelease(ctx context.Context) {
 	r.planOrder(dependenciesFirst)
 	r.noticeTakeBacks()
+	r.warnOfMovedTags(ctx)
 	r.warnOfDroppedPromotions()
 	r.checkHooks()
 	r.checkWatches(ctx)

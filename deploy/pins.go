@@ -66,9 +66,6 @@ func (r *run) pin(ctx context.Context, t *target, promoted string) error {
 			return nil
 		}
 	default:
-		if r.looksForMovedTags(t.service) {
-			t.warnIfTagMoved(ctx)
-		}
 		return nil
 	}
 	return t.learnRunningDigest(ctx)
@@ -141,31 +138,6 @@ func (r *run) keepsItsBuild(ctx context.Context, t *target, revision *Revision) 
 		return false, err
 	}
 	return t.source.Digest == "" || t.isPackage() || t.currentDigest(ctx) == t.source.Digest, nil
-}
-
-// fewTargets is the size up to which a run can afford a registry call for each target that it leaves alone.
-const fewTargets = 10
-
-// looksForMovedTags leaves out only the services that a large release was not asked about. Its plan has them all.
-func (r *run) looksForMovedTags(s *service) bool {
-	_, set := r.Set[s.Name]
-	return set || !r.writes || len(r.byAddress) <= fewTargets
-}
-
-// warnIfTagMoved tells of a live tag that was pushed again, where a plan would not show that.
-func (t *target) warnIfTagMoved(ctx context.Context) {
-	if !t.state.RecordsBuild || t.liveVersion() != t.source.Version {
-		return
-	}
-	// Neither failure stops a run: with no lock, nothing says which build is right.
-	now, _ := t.locate(ctx, t.source)
-	if now.Digest == "" || now.Name != t.state.Live.Artifact {
-		return
-	}
-	if running, _ := retry(ctx, t.snapshot.RunningDigest); running != "" && running != now.Digest {
-		t.warn("%s was pushed again: %s runs, and the tag is now %s. To release that build, run `lock` first, or name it as %[1]s@%[3]s",
-			t.source.Version, running, now.Digest)
-	}
 }
 
 // needsPinning reports whether the live image names the wanted tag alone, and is not known to be the

@@ -70,7 +70,7 @@ func (e RecordEntry) isNewerThan(other, loaded RecordEntry) bool {
 	switch {
 	case !e.Settled(): // nothing shows that it wrote at all
 		return other.Settled() && other.Version == e.Version && other.Staged == e.Staged
-	case !e.Latest && e.Staged == "": // it only notes what it found
+	case !e.Latest && e.Staged == "", e.keepsLiveFor(loaded): // it only notes what it found
 		return false
 	case other.replaced(e.Version):
 		// Each may have replaced the other. The one that started from the loaded version came first.
@@ -78,6 +78,11 @@ func (e RecordEntry) isNewerThan(other, loaded RecordEntry) bool {
 	}
 	startedFromOurs := other.Version == e.Version && e.Version != loaded.Version && other.Pending+other.Staged != ""
 	return !startedFromOurs || e.Staged != ""
+}
+
+// keepsLiveFor reports whether a stage found the loaded version live, and only marked it for promote to keep.
+func (e RecordEntry) keepsLiveFor(loaded RecordEntry) bool {
+	return e.Staged == e.Version && e.Version == loaded.Version && len(e.PendingLiterals) == 0
 }
 
 // replaced reports whether the entry's last release or rollback took the place of a version.

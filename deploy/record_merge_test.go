@@ -11,6 +11,7 @@ func TestTheEntryOfTheLastWriterStands(t *testing.T) {
 	released := func(version, previous string) entry { return entry{Version: version, Previous: previous, Latest: true} }
 	v1, pendingV2, pendingV3 := released("v1", "v0"), entry{Version: "v1", Pending: "v2"}, entry{Version: "v1", Pending: "v3"}
 	stagedV2, stagedV3 := entry{Version: "v1", Staged: "v2"}, entry{Version: "v1", Staged: "v3"}
+	keptV1 := entry{Version: "v1", Previous: "v0", Latest: true, Staged: "v1"}
 	for name, c := range map[string]struct{ loaded, begun, ended, stored, want entry }{
 		"alone":                                {v1, pendingV2, released("v2", "v1"), pendingV2, released("v2", "v1")},
 		"undone, alone":                        {v1, pendingV2, v1, pendingV2, v1},
@@ -29,6 +30,9 @@ func TestTheEntryOfTheLastWriterStands(t *testing.T) {
 		"restored, with no baseline":           {entry{}, pendingV2, entry{Version: "v1"}, pendingV3, pendingV3},
 		"staged over the other":                {v1, pendingV2, stagedV2, stagedV3, stagedV2},
 		"staged, and then released over":       {v1, pendingV2, stagedV2, released("v3", "v1"), released("v3", "v1")},
+		"found live by a stage":                {v1, v1, keptV1, v1, keptV1},
+		"found live, and then staged over":     {v1, v1, keptV1, stagedV3, stagedV3},
+		"found live, and now being replaced":   {v1, v1, keptV1, pendingV3, pendingV3},
 		"not in the run":                       {v1, v1, v1.Superseded(), released("v3", "v1"), released("v3", "v1")},
 		"not in the run, and superseded":       {v1, v1, v1, v1.Superseded(), v1.Superseded()},
 	} {

@@ -172,3 +172,11 @@ func TestPromoteKeepsWhatStageReleasedOrFound(t *testing.T) {
 		expectOutcomes(r, r.Expect(deploy.Released, deploy.Promote, rig.Baseline(staged)), "db unchanged v3, site released v2, other unchanged v1")
 	})
 }
+
+func TestPromoteKeepsWhatAStageWithNothingToDoFound(t *testing.T) {
+	platform.Test(t, sim.Options{}, func(_ *testing.T, r *bench) {
+		services(r, "site: "+blueGreen, "other:")
+		staged := r.Expect(deploy.Unchanged, deploy.Stage, rig.Set("site", "v1"), rig.Set("other", "v1"))
+		expectOutcomes(r, r.Expect(deploy.Unchanged, deploy.Promote, rig.Baseline(staged)), "site unchanged v1, other unchanged v1")
+	})
+}

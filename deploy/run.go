@@ -115,7 +115,7 @@ func newRun(request Request) *run {
 	return &run{Request: request, givenTimeout: givenTimeout, writes: request.Command.Has(Writes) && !request.DryRun, lastEvent: map[string]Event{}}
 }
 
-// mayBegin reports whether the plan has passed and has something to do.
+// mayBegin reports whether the plan has passed and has something to do. A stage always has: its record binds the promote.
 func (r *run) mayBegin(ctx context.Context) bool {
 	if ctx.Err() != nil && !r.hasErrors() && !r.Command.Has(undoes) {
 		r.fail(errCancelled)
@@ -123,7 +123,7 @@ func (r *run) mayBegin(ctx context.Context) bool {
 	if r.hasErrors() && !r.Command.Has(bestEffort) {
 		return false
 	}
-	return r.hasSteps()
+	return r.hasSteps() || r.Command == Stage
 }
 
 func (r *run) hasSteps() bool {

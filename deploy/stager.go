@@ -21,9 +21,9 @@ func (r *run) chooseStagedVersions(ctx context.Context) error {
 		return err
 	}
 	for _, s := range services {
-		var own *PastRun
+		var own string
 		if bound != nil {
-			if own, err = r.findOwnStage(ctx, func(p PastRun) bool { return p.staged(s) != "" }); err != nil {
+			if own, err = r.findOwnVersion(ctx, s); err != nil {
 				return err
 			}
 		}
@@ -31,13 +31,29 @@ func (r *run) chooseStagedVersions(ctx context.Context) error {
 		counts := func(t *target) bool {
 			return t.entry.Staged != "" && (bound == nil || t.entry.Staged == t.entry.Version)
 		}
-		if own != nil {
-			s.Version = own.staged(s)
+		if own != "" {
+			s.Version = own
 		} else if i := slices.IndexFunc(s.targets, counts); i >= 0 {
 			s.Version = s.targets[i].entry.Staged
 		}
 	}
 	return nil
+}
+
+// findOwnVersion returns the version that the run's own last stage of a service staged or found live, or "". A stage
+// that found the service live leaves what an earlier one staged, so that counts for as long as it waits.
+func (r *run) findOwnVersion(ctx context.Context, s *service) (string, error) {
+	last, err := r.findOwnStage(ctx, func(p PastRun) bool { return p.staged(s)+p.foundLive(s) != "" })
+	if last == nil {
+		return "", err
+	} else if version := last.staged(s); version != "" {
+		return version, nil
+	}
+	earlier, err := r.findOwnStage(ctx, func(p PastRun) bool { return p.staged(s) != "" })
+	if earlier != nil && s.has(func(t *target) bool { return t.entry.Staged == earlier.staged(s) }) {
+		return earlier.staged(s), nil
+	}
+	return last.foundLive(s), err
 }
 
 // findOwnStage returns the last stage that matches from the run's own workflow run, else from
@@ -68,6 +84,16 @@ func (p PastRun) staged(s *service) string {
 	for _, t := range s.targets {
 		if change := p.change(t.Address()); change.To != "" {
 			return change.To
+		}
+	}
+	return ""
+}
+
+// foundLive returns the version of a service that a stage was to leave serving, or "".
+func (p PastRun) foundLive(s *service) string {
+	for _, t := range s.targets {
+		if version := p.Expected[t.Address()].Version; version != "" {
+			return version
 		}
 	}
 	return ""

@@ -107,3 +107,41 @@ func TestAPromoteIsBoundToItsOwnStage(t *testing.T) {
 		})
 	})
 }
+
+func TestAStageWithNothingToDoBindsItsPromote(t *testing.T) {
+	for cloud, platform := range platforms {
+		for _, order := range [][]string{{"live", "new"}, {"new", "live"}} {
+			t.Run(fmt.Sprint(cloud, "/", order[0], " first"), func(t *testing.T) {
+				platform.test(t, true, func(t *testing.T, s *runner.Shop) {
+					site := s.Service("site", "v1", "strategy: { type: blue-green }")
+					push := s.Merge(site)
+					s.Run(push, join(tst, with{"set": "site=v2"})).Expect(0, deploy.Released)
+					pulls := map[string]int{"live": s.Propose(githubsim.Pull{Branch: "live"}, site), "new": s.Propose(githubsim.Pull{Branch: "new"}, site)}
+					for _, pull := range order {
+						if pull == "live" {
+							s.Run(s.Say(pulls[pull], "/deploy stage tst site=v2"), byComment).Expect(0, deploy.Unchanged)
+						} else {
+							s.Run(s.Say(pulls[pull], "/deploy stage tst site=v3"), byComment).Expect(0, deploy.Staged)
+						}
+					}
+					s.Run(s.Say(pulls["live"], "/deploy promote tst --only site"), byComment).Expect(1, deploy.Refused)
+					s.ExpectText(s.LastComment(pulls["live"]), "nothing-staged", "v2 is not staged")
+					s.Run(s.Say(pulls["new"], "/deploy promote tst --only site"), byComment).Expect(0, deploy.Released)
+					s.ExpectServing("site", "v3")
+				})
+			})
+		}
+	}
+}
+
+func TestALaterStageThatFindsAServiceLiveLeavesItsOwnStageToPromote(t *testing.T) {
+	platforms["gcp"].test(t, true, func(t *testing.T, s *runner.Shop) {
+		site := s.Service("site", "v1", "strategy: { type: blue-green }")
+		s.Run(s.Merge(site), join(tst, with{"set": "site=v2"})).Expect(0, deploy.Released)
+		pull := s.Propose(githubsim.Pull{Branch: "mine"}, site)
+		s.Run(s.Say(pull, "/deploy stage tst site=v3"), byComment).Expect(0, deploy.Staged)
+		s.Run(s.Say(pull, "/deploy stage tst site=v2"), byComment).Expect(0, deploy.Unchanged)
+		s.Run(s.Say(pull, "/deploy promote tst --only site"), byComment).Expect(0, deploy.Released)
+		s.ExpectServing("site", "v3")
+	})
+}

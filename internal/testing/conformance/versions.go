@@ -58,7 +58,7 @@ func theLockedBuildReplacesAnother(f *fixture) {
 }
 
 func aTagThatMovedIsReleasedOrNamed(f *fixture) {
-	f.service(config.Direct)
+	reconfigure := f.service(config.Direct)
 	f.release("v2")
 	warns := func(result *deploy.Result) bool {
 		return slices.ContainsFunc(result.Warnings, func(warning string) bool { return strings.Contains(warning, "v2 was pushed again") })
@@ -68,6 +68,11 @@ func aTagThatMovedIsReleasedOrNamed(f *fixture) {
 	f.World.Push("v2")
 	result = f.Run(deploy.Apply, version("v2"))
 	f.check(result.Outcome == deploy.Released || warns(result), result, "another build runs, and nothing says so")
+	if f.kind.Env && result.Outcome != deploy.Released {
+		reconfigure(f.env("LOG_LEVEL: debug"))
+		result = f.Expect(deploy.Released, deploy.Apply, version("v2"))
+		f.check(strings.Contains(strings.Join(result.Warnings, ""), "this release starts"), result, "a change of a variable starts another build, and nothing says so")
+	}
 }
 
 func aVersionNamesItsDigest(f *fixture) {

@@ -89,6 +89,26 @@ func TestNoOpIsShallowAndCheap(t *testing.T) {
 		t.Logf("%s, %d calls", took, len(calls))
 		equal(t, "round trips", int(took/latency), 3)
 		equal(t, "at most 2.5 calls a service", len(calls) <= count*5/2, true)
+		time.Sleep(time.Minute) // for the quota
+		r.Expect(deploy.Unchanged, deploy.Diff)
+		equal(t, "calls of a plan, which also looks up each tag and the builds that run", len(r.World.TakeCalls()), len(calls)+count+1)
+	})
+}
+
+func TestAMovedTagIsNeverPassedOverInSilence(t *testing.T) {
+	const count = 20
+	onEstate(t, count, false, func(r *rig.Rig[*awssim.Cloud], want func(string)) {
+		warnings := func(text string, outcome deploy.Outcome, command deploy.Command, options ...rig.Option) int {
+			return strings.Count(strings.Join(r.Expect(outcome, command, options...).Warnings, "\n"), text)
+		}
+		want("v2")
+		timed(r, deploy.Released)
+		time.Sleep(time.Minute)
+		r.World.Push("v2")
+		equal(t, "tags that a plan names", warnings("v2 was pushed again", deploy.Unchanged, deploy.Diff), count)
+		equal(t, "a large no-op says what it left out", warnings("the tags of 20 images were not looked up", deploy.Unchanged, deploy.Apply), 1)
+		equal(t, "but looks at --set", warnings("v2 was pushed again", deploy.Unchanged, deploy.Apply, rig.Set("s0", "v2")), 1)
+		equal(t, "tags that a release of another service names", warnings("v2 was pushed again", deploy.Released, deploy.Apply, rig.Set("s0", "v3")), count-1)
 	})
 }
 
