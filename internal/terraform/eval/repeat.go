@@ -39,14 +39,15 @@ var unknownRepetition = repetition{shape: keyed, uncertain: true}
 func (s *scope) repeat(d *declaration) repetition {
 	outer := frame{scope: s}
 	var r repetition
+	var unbuilt int // instances that are too many to build before refusing them
 	if count := d.body.attribute("count"); count != nil {
-		r = outer.count(outer.evaluate(count.Expr))
+		r, unbuilt = outer.count(outer.evaluate(count.Expr))
 	} else if each := d.body.attribute("for_each"); each != nil {
 		r = outer.forEach(outer.evaluate(each.Expr))
 	} else {
 		r = outer.enabled(d)
 	}
-	if s.root.instances += len(r.frames); s.root.instances > maxInstances {
+	if s.root.instances += len(r.frames) + unbuilt; s.root.instances > maxInstances {
 		s.root.fail(tooLarge(d.header, fmt.Sprintf("with %s the configuration has more than %d instances", d.name, maxInstances), "Check its count or for_each."))
 		return repetition{shape: r.shape}
 	}
@@ -66,20 +67,22 @@ func (f frame) enabled(d *declaration) repetition {
 	return repetition{frames: []instanceFrame{{frame: f}}, uncertain: enabled.Unknown()}
 }
 
-func (f frame) count(value cty.Value) repetition {
+func (f frame) count(value cty.Value) (r repetition, unbuilt int) {
 	at := func(index cty.Value, suffix string) instanceFrame {
 		return instanceFrame{frame: f.with("count", cty.ObjectVal(map[string]cty.Value{"index": index})), suffix: suffix}
 	}
 	digits, _ := text(value)
 	n, err := strconv.Atoi(digits)
 	if err != nil || n < 0 {
-		return repetition{counted, []instanceFrame{at(cty.UnknownVal(cty.Number), anyKey)}, true}
+		return repetition{counted, []instanceFrame{at(cty.UnknownVal(cty.Number), anyKey)}, true}, 0
 	}
-	r := repetition{shape: counted}
-	for i := range min(n, maxInstances+1) {
+	if r.shape = counted; n > maxInstances {
+		return r, maxInstances + 1
+	}
+	for i := range n {
 		r.frames = append(r.frames, at(cty.NumberIntVal(int64(i)), "["+strconv.Itoa(i)+"]"))
 	}
-	return r
+	return r, 0
 }
 
 func (f frame) forEach(value cty.Value) repetition {
