@@ -9,6 +9,7 @@ import (
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/sim"
+	"github.com/org/evolve-deploy/internal/testing/expect"
 	"github.com/org/evolve-deploy/internal/testing/rig"
 )
 
@@ -152,4 +153,11 @@ func TestChooseContainers(t *testing.T) {
 			t.Errorf("%v among %v: got %v, %v; want %v", test.named, test.declared, got, err, test.want)
 		}
 	}
+}
+
+func TestTrafficSaysWhyItShowsNoSides(t *testing.T) {
+	platform.Test(t, sim.Options{}, func(t *testing.T, r *bench) {
+		services(r, "site:")
+		expect.Contains(t, r.Describe(r.Expect(deploy.Unchanged, deploy.Traffic)), "no target in this run has labelled sides")
+	})
 }

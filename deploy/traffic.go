@@ -14,16 +14,19 @@ func (r *run) planTraffic(ctx context.Context) {
 	}
 	label := r.To + r.Relabel
 	r.writes = r.writes && label != ""
-	if !r.observeAll(ctx) || label == "" {
+	if !r.observeAll(ctx) {
 		return
 	}
+	const noLabels = "no target in this run has labelled sides; only blue-green and canary services on Cloud Run and Container Apps do"
 	targets := filter(r.observed(), (*target).hasLabels)
+	if label == "" {
+		if !r.hasErrors() && !slices.ContainsFunc(r.observed(), func(t *target) bool { return len(t.state.Sides) > 0 }) {
+			r.warn(noLabels)
+		}
+		return
+	}
 	if len(targets) == 0 && !r.hasErrors() {
-		r.fail(&Refusal{
-			Code:    Unsupported,
-			Problem: "no target in this run has labelled sides; only blue-green and canary services on Cloud Run and Container Apps do",
-			Fix:     "Use promote, abort or rollback.",
-		})
+		r.fail(&Refusal{Code: Unsupported, Problem: noLabels, Fix: "Use promote, abort or rollback."})
 	}
 	inParallel(r.withSide(targets), func(t *target) { t.fail(r.planSide(ctx, t, label)) })
 	r.planOrder(allAtOnce)
