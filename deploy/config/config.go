@@ -121,9 +121,9 @@ func (s Service) ManagesEnv(t Target) bool {
 // WithTaskNetwork gives an ecs-task what it does not name itself: the cluster and the network of the service's first ECS target.
 func (s Service) WithTaskNetwork(t Target) Target {
 	i := slices.IndexFunc(s.Targets, func(host Target) bool {
-		return host.Type == ECS && cmp.Or(t.Cluster, host.Cluster) == host.Cluster && cmp.Or(t.NetworkFrom, host.Name) == host.Name
+		return host.Type == t.Type.kind().host && cmp.Or(t.Cluster, host.Cluster) == host.Cluster && cmp.Or(t.NetworkFrom, host.Name) == host.Name
 	})
-	if t.Type == ECSTask && i >= 0 {
+	if t.Type.kind().host != "" && i >= 0 {
 		t.Cluster, t.NetworkFrom = s.Targets[i].Cluster, s.Targets[i].Name
 	}
 	return t

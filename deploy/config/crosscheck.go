@@ -69,7 +69,7 @@ func (d *decoder) checkFamilies(config *Config) {
 	}
 	for _, t := range targets {
 		family := t.Family
-		if t.Type == ECSTask { // its family's newest revision is what runs, so a default is no exception
+		if t.Type.kind().job { // its family's newest revision is what runs, so a default is no exception
 			family = t.ReleaseFamily()
 		}
 		if i := slices.IndexFunc(users[family], func(user string) bool { return user != t.Address() }); i >= 0 && family != "" {

@@ -15,16 +15,12 @@ import (
 
 var (
 	hookKeys   = []string{"cmd", "uses", "with", "when"}
-	actionKeys = map[string][]string{
+	actionKeys = withJobs(map[string][]string{
 		"http":      {"url", "method", "headers", "body", "status", "contains", "timeout", "retry", "delay", "auth"},
 		"task":      {"target", "command", "timeout"},
 		"honeycomb": {"dataset", "message", "type", "url", "endpoint", "key_env"},
 		"sentry":    {"org", "project", "projects", "version", "environment", "repository", "commit", "endpoint", "key_env"},
-
-		string(ECSTask):         jobKeys,
-		string(CloudRunJob):     jobKeys,
-		string(ContainerAppJob): jobKeys,
-	}
+	})
 
 	methods    = []string{http.MethodGet, http.MethodHead, http.MethodPost, http.MethodPut, http.MethodPatch, http.MethodDelete, http.MethodOptions}
 	headerForm = form{regexp.MustCompile(`^[\w!#$%&'*+.^|~-]+$`), "a header's name", "Use letters, digits and hyphens."}

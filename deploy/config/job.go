@@ -11,6 +11,14 @@ import (
 // jobKeys are the settings of a hook whose `uses` is a type of job.
 var jobKeys = []string{"name", "command", "timeout"}
 
+// withJobs adds an action for each type of job.
+func withJobs(actions map[string][]string) map[string][]string {
+	for _, jobType := range typesWhere(func(k kind) bool { return k.job }) {
+		actions[string(jobType)] = jobKeys
+	}
+	return actions
+}
+
 // pendingJob is a hook that names a job, which may be no target yet.
 type pendingJob struct {
 	hook    *TaskHook
@@ -49,9 +57,9 @@ func (d *decoder) resolveJobs(config *Config, known index) {
 	for _, pending := range d.jobs {
 		key := d.provider.identity(pending.job)
 		_, listed := jobs[key]
-		if !listed && pending.job.Type == ECSTask { // the name may be that of an ECS service, which runs tasks too
-			if service := (Target{Type: ECS, Name: pending.job.Name}).Address(); jobs[service] != (owned{}) {
-				key, listed = service, true
+		if host := (Target{Type: pending.job.Type.kind().host, Name: pending.job.Name}); !listed && host.Type != "" {
+			if _, listed = jobs[d.provider.identity(host)]; listed {
+				key = d.provider.identity(host)
 			}
 		}
 		if !listed {

@@ -30,7 +30,10 @@ type kind struct {
 	// terraformEnv is set if a release never writes its variables. It names the Terraform argument that does.
 	terraformEnv string
 	runsTasks    bool
-	unlabelled   bool // its two sides have no labels, so `strategy.env` cannot apply
+	job          bool // it runs only when it is started, and a hook can name it with `uses`
+	// host is the type whose cluster and network a job takes, and of which a hook may name one instead.
+	host       TargetType
+	unlabelled bool // its two sides have no labels, so `strategy.env` cannot apply
 }
 
 // example is a key, with a value to show in a message.
@@ -44,19 +47,19 @@ var kinds = []kind{
 		name: ECS, provider: AWS, keys: []string{"image", "container", "cluster", "base", "family", "test_url", "ingress", "bake_time"},
 		required: []example{{"cluster", "platform"}}, runsTasks: true, unlabelled: true,
 	},
-	{name: ECSTask, provider: AWS, keys: []string{"image", "container", "cluster", "base", "family", "network_from"}, runsTasks: true},
+	{name: ECSTask, provider: AWS, keys: []string{"image", "container", "cluster", "base", "family", "network_from"}, runsTasks: true, job: true, host: ECS},
 	{
 		name: Lambda, provider: AWS, keys: []string{"image", "code", "alias", "test_url"},
 		code: []example{{"bucket", "artifacts"}, {"key", `"app-{{.version}}.zip"`}},
 	},
 	{name: CloudRun, provider: GCP, keys: []string{"image", "container", "test_url"}},
-	{name: CloudRunJob, provider: GCP, keys: []string{"image", "container"}, runsTasks: true},
+	{name: CloudRunJob, provider: GCP, keys: []string{"image", "container"}, runsTasks: true, job: true},
 	{
 		name: CloudFunction, provider: GCP, keys: []string{"code", "test_url"},
 		required: []example{{"code", `{ bucket: artifacts, key: "app-{{.version}}.zip" }`}}, code: []example{{"bucket", "artifacts"}, {"key", `"app-{{.version}}.zip"`}},
 	},
 	{name: ContainerApp, provider: Azure, keys: []string{"image", "container", "test_url", "ingress", "keep_warm"}},
-	{name: ContainerAppJob, provider: Azure, keys: []string{"image", "container"}, runsTasks: true},
+	{name: ContainerAppJob, provider: Azure, keys: []string{"image", "container"}, runsTasks: true, job: true},
 	{
 		name: FunctionApp, provider: Azure, keys: []string{"code", "test_url"},
 		required: []example{{"code", "{ url: " + packageURL + " }"}}, code: []example{{"url", packageURL}}, terraformEnv: "app_settings",

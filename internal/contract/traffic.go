@@ -12,6 +12,7 @@ type Traffic struct {
 	Blocks                   []string // from the resource down to one traffic entry
 	Percent, Label, Revision string   // an entry's arguments
 	Latest, LatestValue      string   // the argument and value that make an entry follow the newest revision
+	LabelsApart              bool     // an entry with no share can label the revision that another gives the traffic
 
 	latestHCL string
 }
@@ -19,11 +20,11 @@ type Traffic struct {
 // The resource types whose traffic a release moves.
 var (
 	CloudRunTraffic = &Traffic{
-		Blocks: []string{"traffic"}, Percent: "percent", Label: "tag", Revision: "revision",
+		Blocks: []string{"traffic"}, Percent: "percent", Label: "tag", Revision: "revision", LabelsApart: true,
 		Latest: "type", LatestValue: "TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST", latestHCL: `type = "TRAFFIC_TARGET_ALLOCATION_TYPE_LATEST"`,
 	}
 	CloudRunV1Traffic = &Traffic{
-		Blocks: []string{"traffic"}, Percent: "percent", Label: "tag", Revision: "revision_name",
+		Blocks: []string{"traffic"}, Percent: "percent", Label: "tag", Revision: "revision_name", LabelsApart: true,
 		Latest: "latest_revision", LatestValue: "true", latestHCL: "latest_revision = true",
 	}
 	ContainerAppTraffic = &Traffic{

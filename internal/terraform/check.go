@@ -207,6 +207,16 @@ func (s *subject) variables() []config.Variable {
 	return layer(layer(s.service.Env, s.Env, s.Unset), sides, nil)
 }
 
+// secretNames returns the names that the target's variables refer to as ${secret:NAME}.
+func (s *subject) secretNames() (names []string) {
+	for _, v := range s.variables() {
+		if v.Reference != nil && v.Reference.Store == config.Secret {
+			names = appendNew(names, v.Reference.Name)
+		}
+	}
+	return names
+}
+
 // ownedVariables returns the names of the variables that the config sets or unsets on the target.
 func (s *subject) ownedVariables() []string {
 	return slices.Concat(s.service.Unset, s.Unset, mapped(s.variables(), func(v config.Variable) string { return v.Name }))

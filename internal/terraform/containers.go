@@ -10,14 +10,15 @@ import (
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
-// containerBlocks checks a resource that declares its containers, and any traffic, as blocks.
-func (a *audit) containerBlocks() {
+// containerBlocks checks what a resource ignores of the containers and any traffic, which it declares as blocks.
+func (a *audit) containerBlocks() { a.requireIgnored(a.resource.Resource, a.releaseNeeds()) }
+
+func (a *audit) releaseNeeds() []need {
 	needs := a.containerNeeds()
 	if a.kind.traffic != nil && a.staged() {
-		needs = append(needs, need{path: pathTo(a.kind.traffic.Blocks...), what: "the first traffic split"})
+		needs = append(needs, need{path: pathTo(a.kind.traffic.Blocks...), what: "the first traffic split", routesTraffic: true})
 	}
-	a.requireIgnored(a.resource.Resource, needs)
-	a.traffic()
+	return needs
 }
 
 // containerNeeds returns what must be ignored in the application's containers. ignore_changes names them by position.
@@ -35,14 +36,17 @@ func (a *audit) containerNeeds() (needs []need) {
 		a.warnIgnoredVariables(ignored, list.With(eval.Index(i), "env"), declaredEnv(container))
 		return needsAt(list, i)
 	}
-	inits := a.resource.Blocks(a.kind.initContainers()...)
+	var inits []eval.Block
+	if a.kind.initContainers != nil {
+		inits = a.resource.Blocks(a.kind.initContainers...)
+	}
 	chosen, known := a.chooseContainers(containers, inits)
 	for _, i := range chosen {
 		needs = append(needs, needsOf(list, i, containers[i])...)
 	}
 	for i, init := range inits {
 		if slices.ContainsFunc(a.Containers, init.Attr("name").Is) {
-			needs = append(needs, needsOf(pathTo(a.kind.initContainers()...), i, init)...)
+			needs = append(needs, needsOf(pathTo(a.kind.initContainers...), i, init)...)
 		}
 	}
 	if known {
@@ -83,16 +87,6 @@ func (a *audit) chooseContainers(containers, inits []eval.Block) (chosen []int, 
 		return a.chooseAmong(declaredIn(containers[:i]), false, containers[0].Place, declaredIn(inits)...)
 	}
 	return a.chooseAmong(declaredIn(containers), true, containers[0].Place, declaredIn(inits)...)
-}
-
-// initContainer is the block of a Container App or job that runs to its end before the others start.
-const initContainer = "init_container"
-
-func (k kind) initContainers() []string {
-	if k.containers[0] == azureAPIBody {
-		return []string{azureAPIBody, "properties", "template", "initContainers"}
-	}
-	return []string{"template", initContainer}
 }
 
 type declaredContainer struct{ name, image eval.Value }
@@ -176,6 +170,14 @@ func acceptsOnlyContainer(target config.Target, name eval.Value) bool {
 
 func declaredEnv(container eval.Block) []eval.Entry {
 	return mapped(container.Blocks("env"), func(env eval.Block) eval.Entry { return eval.Entry{Key: env.Attr("name"), Value: env.Attr("value")} })
+}
+
+// declaredMap returns the variables in a map. If they are unknown, the map stands for them.
+func declaredMap(variables eval.Value) []eval.Entry {
+	if declared, known := variables.Entries(); known {
+		return declared
+	}
+	return []eval.Entry{{Key: variables}}
 }
 
 // warnIgnoredVariables warns of variables that Terraform declares and, because it ignores

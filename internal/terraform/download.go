@@ -85,7 +85,7 @@ func (f *finding) wordAtCall() {
 	switch {
 	case f.inputs != nil:
 		refusal.Fix, refusal.HCL = f.inputs.advice()+f.advice(), f.inputs.hcl(f.call)
-	case f.unsearched && f.base == "":
+	case f.unsearched && f.keys == nil:
 		refusal.Fix, refusal.HCL = "The module is a download, and there was no time left to try its inputs. Mend the other findings first, or check fewer services with --only.", ""
 	case refusal.Code == deploy.IgnoreChangesMissing:
 		refusal.Fix, refusal.HCL = "The module is a download, and none of its inputs mends this. `check --fix` copies it into the repository, adds one override file "+
@@ -98,8 +98,8 @@ func (f *finding) wordAtCall() {
 // wordInDownload words a finding whose HCL cannot be pasted where it belongs.
 func (f *finding) wordInDownload() {
 	switch refusal := f.refusal(); {
-	case f.base != "":
-		refusal.Fix, refusal.HCL = fmt.Sprintf("Add %s to the target, as `check --fix` does.", f.familyKeys()), ""
+	case f.keys != nil:
+		refusal.Fix, refusal.HCL = fmt.Sprintf("Add %s to the target, as `check --fix` does.", f.keys.text), ""
 	case strings.HasPrefix(refusal.HCL, "resource "):
 		refusal.Fix += " The module is a download: declare this outside it, and take the values from the module's outputs."
 		refusal.Fix, refusal.HCL = refusal.Fix+"\n"+refusal.HCL, ""
@@ -109,31 +109,15 @@ func (f *finding) wordInDownload() {
 	}
 }
 
-// releaseFamily is the `family` that the target needs beside the finding's base, or "".
-func (f *finding) releaseFamily() string {
-	if f.base == f.ReleaseFamily() {
-		return f.base + "-release"
-	}
-	return ""
-}
-
-func (f *finding) familyKeys() string {
-	keys := "`base: " + yamlText(f.base) + "`"
-	if family := f.releaseFamily(); family != "" {
-		keys += " and `family: " + yamlText(family) + "`"
-	}
-	return keys
-}
-
 // advice says what to mind when setting the finding's inputs.
 func (f *finding) advice() string {
 	if len(f.inputs.moves) > 0 && !f.call.HasFixedAddresses(f.broken, f.inputs.values) {
 		return " The addresses depend on variables: add a `moved` block for those of every environment."
 	}
-	if f.base == "" {
+	if f.keys == nil {
 		return ""
 	}
-	return fmt.Sprintf(" A new family replaces the task definition. To keep that, leave the family as it is and add %s to the target, as `check --fix` does.", f.familyKeys())
+	return " " + f.keys.why
 }
 
 func (in callInputs) advice() string {

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/org/evolve-deploy/deploy"
+	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/terraform/edit"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
@@ -16,9 +17,9 @@ type finding struct {
 	at     eval.Place
 	call   *eval.Call // set if the resource is in a download
 
-	lacks   []need   // what its ignore_changes lacks
-	setting *setting // or the value that an argument must have
-	base    string   // the family that the config can name as the base, so that Terraform need not change
+	lacks   []need      // what its ignore_changes lacks
+	setting *setting    // or the value that an argument must have
+	keys    *targetKeys // what mends it in the config instead, so that Terraform need not change
 
 	inputs     *callInputs // those of its call that mend it, if any do
 	unsearched bool        // there was no time to look for them
@@ -32,6 +33,14 @@ type setting struct {
 	note     string // what to do after the edit, if that is not just to apply it
 	// write makes the change in the resource's block, and reports whether it could. It is nil if the change needs a decision.
 	write func(resource *edit.Block) bool
+}
+
+// targetKeys are keys to add to a target.
+type targetKeys struct {
+	text string // as a message shows them
+	why  string // a sentence that offers them in place of the change to Terraform
+	note string // what to mind after the edit, if anything
+	add  func(config.Source) ([]byte, error)
 }
 
 // argumentSetting is a setting of one of the resource's own arguments.

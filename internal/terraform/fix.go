@@ -89,8 +89,8 @@ func (x *fixer) round(environment string) (changed bool, err error) {
 	for _, f := range x.found.all {
 		var left error
 		switch key := reachOf(f.broken); {
-		case f.base != "":
-			left = x.nameBase(f, environment)
+		case f.keys != nil:
+			left = x.addKeys(f.keys, environment)
 		case f.unsearched:
 		case f.setting != nil:
 			left = x.set(f)
@@ -115,18 +115,17 @@ func (x *fixer) round(environment string) (changed bool, err error) {
 	return x.changes.Count() > before, err
 }
 
-// nameBase edits the config, since a task definition whose family changes is replaced.
-func (x *fixer) nameBase(f *finding, environment string) error {
+func (x *fixer) addKeys(keys *targetKeys, environment string) error {
 	var data []byte
 	source, err := config.Open(x.ConfigPath, environment, ".")
 	if err == nil {
-		data, err = source.SetFamilies(f.Address(), f.base, f.releaseFamily())
+		data, err = keys.add(source)
 	}
 	if err == nil {
 		err = x.changes.Replace(x.ConfigPath, data)
 	}
-	if err == nil && f.releaseFamily() != "" {
-		x.note("Terraform keeps its task definition families, and releases are registered in those that the config now has as `family`. What names a family, such as an IAM policy or a log filter, needs the new one too.")
+	if err == nil && keys.note != "" {
+		x.note("%s", keys.note)
 	}
 	return err
 }
@@ -233,7 +232,7 @@ func (x *fixer) whyNotShared(f *finding, inputs []eval.Input) error {
 func (x *fixer) ignore(f *finding) error {
 	sharing := x.found.byReach[reachOf(f.broken)]
 	notYet := whyNotTraffic(sharing)
-	paths := missingPaths(sharing, func(n need) bool { return notYet == nil || !routesTraffic(n) })
+	paths := missingPaths(sharing, func(n need) bool { return notYet == nil || !n.routesTraffic })
 	if len(paths) == 0 {
 		return notYet
 	}

@@ -70,7 +70,7 @@ func (f *finding) wordAtUnit(unit *eval.Unit, paths []string) {
 		}
 	case !unit.Downloaded:
 		return
-	case f.call != nil && f.base == "":
+	case f.call != nil && f.keys == nil:
 		refusal.Fix, refusal.HCL = fmt.Sprintf("The unit's source is a download, and calls another at %s, which no `generate` block reaches. "+
 			"Run `check` on that source and mend it there, or give the target `accept: { %s: REASON }`.", f.call.Place, refusal.Code), ""
 	default:

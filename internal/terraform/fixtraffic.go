@@ -44,14 +44,11 @@ func applyFirst(r *eval.Resource) string {
 	return "# evolve-deploy: apply the traffic label of " + r.Declared() + ", then delete this line and run `check --fix` again."
 }
 
-// routesTraffic reports whether a need is to ignore what a staged release needs Terraform to have applied.
-func routesTraffic(n need) bool {
-	return slices.Contains([]string{"traffic", "traffic_weight", "deployment_configuration", "action", "default_action"}, n.path[len(n.path)-1])
-}
-
 // whyNotTraffic says why the findings that share an ignore_changes cannot add the traffic to it yet: Terraform does not apply what it ignores.
 func whyNotTraffic(sharing []*finding) error {
-	sharing = filter(sharing, func(f *finding) bool { return slices.ContainsFunc(f.lacks, routesTraffic) })
+	sharing = filter(sharing, func(f *finding) bool {
+		return slices.ContainsFunc(f.lacks, func(n need) bool { return n.routesTraffic })
+	})
 	undeclared := func(f *finding) bool {
 		return f.refusal().Code == deploy.TrafficUndeclared || f.refusal().Code == deploy.ECSAdvancedConfiguration
 	}

@@ -11,27 +11,23 @@ import (
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
+// appSettings is the map of variables of any App Service site.
+const appSettings = "app_settings"
+
 // need is something that a release writes, and that Terraform must therefore ignore.
 type need struct {
 	path eval.Path
 	what string // as in "the next apply would put back ..."
 	// alternatives are other ways to meet it. Each is a set of paths that must all be ignored.
 	alternatives [][]eval.Path
+	// routesTraffic is set if a staged release needs Terraform to have applied it first.
+	routesTraffic bool
 }
 
 func (n need) metBy(ignored eval.Ignored) bool {
 	return ignored.Covers(n.path) || slices.ContainsFunc(n.alternatives, func(paths []eval.Path) bool {
 		return !slices.ContainsFunc(paths, func(p eval.Path) bool { return !ignored.Covers(p) })
 	})
-}
-
-// blockNeed is the need to ignore a block. If there is only one, `name[0]` also counts.
-func blockNeed(r *eval.Resource, name, what string) need {
-	n := need{path: eval.Path{name}, what: what}
-	if blocks := r.Blocks(name); len(blocks) == 1 && !blocks[0].UnknownCount {
-		n.alternatives = [][]eval.Path{{n.path.With(eval.Index(0))}}
-	}
-	return n
 }
 
 func (a *audit) requireIgnored(r *eval.Resource, needs []need) {

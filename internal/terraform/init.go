@@ -174,12 +174,12 @@ func (d *draft) accountOf(r *resource) string {
 		return account
 	}
 	provider := r.Provider()
-	sources := []eval.Value{provider.First("assume_role").Attr("role_arn"), r.Attr("role"), r.Attr("execution_role_arn")}
+	sources := []eval.Value{provider.First("assume_role").Attr("role_arn")}
 	if allowed, _ := provider.Attr("allowed_account_ids").Entries(); len(allowed) == 1 {
 		sources = slices.Insert(sources, 0, allowed[0].Value)
 	}
-	if definition := d.inventory.taskDefinitionOf(r); definition != nil {
-		sources = append(sources, definition.Attr("execution_role_arn"))
+	if role := kinds[typeOf(r.declares)].role; role != nil {
+		sources = append(sources, role(d.inventory, r))
 	}
 	for _, source := range sources {
 		if match := accountID.FindStringSubmatch(public(source)); match != nil {

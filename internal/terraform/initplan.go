@@ -33,6 +33,5 @@ func plannedInventory(paths []string) (*inventory, error) {
 			}
 		}
 	}
-	inv.indexAliases()
 	return inv, nil
 }

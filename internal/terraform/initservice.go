@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/org/evolve-deploy/deploy"
@@ -54,26 +53,15 @@ func (d *draft) service(r *resource) {
 
 // foundByName reports whether `check` needs no address to find a resource in the source.
 func (d *draft) foundByName(r *resource, name string) bool {
-	if isPlaceholder(name) {
+	k := kinds[typeOf(r.declares)]
+	if isPlaceholder(name) || k.scope != nil && k.scope.misdrafted(r) {
 		return false
 	}
-	if r.Type == ecsService && clusterName(r) == "" && !clusterOf(r).Unknown() {
-		return false // the placeholder is known to be another cluster
-	}
-	return d.source == nil || len(d.source.named(publicName(r.name), kinds[typeOf(r.declares)].types()...)) == 1
-}
-
-// clusterName is "" if it cannot be written.
-func clusterName(service *resource) string {
-	if cluster := clusterOf(service); !cluster.Absent() {
-		return nameForm.FindString(lastPart(public(cluster)))
-	}
-	return "default"
+	return d.source == nil || len(d.source.named(publicName(r.name), k.types()...)) == 1
 }
 
 func (d *draft) containerBlocks(r *resource, target *subject) {
 	d.containers(target.Target, declaredIn(r.Blocks(target.kind.containers...)))
-	d.sides(r, target.kind.traffic)
 }
 
 func (d *draft) containers(target config.Target, containers []declaredContainer) {
@@ -109,9 +97,6 @@ func (d *draft) image(declared eval.Value) {
 
 // sides makes a service blue-green if Terraform has labelled its traffic.
 func (d *draft) sides(r *resource, shape *contract.Traffic) {
-	if shape == nil || singleRevision(r) {
-		return
-	}
 	var labels []string
 	for _, entry := range r.Blocks(shape.Blocks...) {
 		if label := labelForm.FindString(public(entry.Attr(shape.Label))); label != "" && entry.Attr(shape.Percent).Is("100") {
@@ -130,86 +115,12 @@ func (d *draft) sides(r *resource, shape *contract.Traffic) {
 	}
 }
 
-func (d *draft) ecs(r *resource, target *subject) {
-	definition := d.inventory.taskDefinitionOf(r)
-	if bases := d.inventory.named(target.Name+"-base", ecsTaskDefinition); len(bases) > 0 {
-		definition = bases[0]
+// follow returns an argument of the resource that a value comes from, if that is of this type, or else the value.
+func follow(value eval.Value, resourceType, argument string) eval.Value {
+	if origin := value.Origin(); origin != nil && origin.Type == resourceType {
+		return origin.Attr(argument)
 	}
-	var containers []declaredContainer
-	if definition != nil {
-		containers = definedContainers(definition)
-	}
-	d.containers(target.Target, containers)
-	d.setOr(2, "cluster", clusterName(r), placeholder, "the cluster's name")
-	d.families(definition, target.Name)
-	advanced := r.First("load_balancer", contract.AdvancedBlock)
-	switch missing := filter(contract.AdvancedArguments, func(argument string) bool { return advanced.Attr(argument).Absent() }); {
-	case !advanced.Present() || advanced.UnknownCount:
-	case len(missing) > 0:
-		d.warn("%s: it is released directly, since its %s lacks %s, which `strategy: { type: blue-green }` needs.", d.subject, contract.AdvancedBlock, joinWords(missing))
-	default:
-		d.line(2, "strategy", "{ type: blue-green }")
-		d.guess(2, "test_url", "https://"+strings.ToLower(placeholder)+".example.com", "the address that the test listener rule answers")
-	}
-}
-
-// families keeps Terraform's family as the base, and gives releases another where Terraform has the service's name.
-func (d *draft) families(definition *resource, name string) {
-	taken := func(family string) bool { return len(d.inventory.named(family, ecsTaskDefinition)) > 0 }
-	switch {
-	case definition == nil:
-		d.warn("%s: no task definition of it was found. Terraform must register one in the family %s-base, or in the one that `base` names.", d.subject, name)
-	case publicName(definition.name) == "":
-		d.guess(2, "base", placeholder+"-"+d.subject+"-base", "Terraform's family for its task definition; if that is the service's name, also set `family` to another")
-	case !definition.name.Is(name + "-base"):
-		d.set(2, "base", publicName(definition.name))
-	}
-	if !taken(name) {
-		return
-	}
-	family := name + "-release"
-	for i := 2; taken(family) || len(d.inventory.named(family, ecsService)) > 0; i++ {
-		family = name + "-release-" + strconv.Itoa(i)
-	}
-	d.set(2, "family", family)
-	d.warn("%s: Terraform keeps the family %s, and releases are registered in %s. What names the family, such as an IAM policy or a log filter, needs the new one too.", d.subject, name, family)
-}
-
-func (d *draft) lambda(r *resource, _ *subject) {
-	if image := r.Attr("image_uri"); !image.Absent() {
-		d.image(image)
-	} else {
-		version, key := splitVersion(public(r.Attr("s3_key")))
-		d.version(version)
-		d.line(2, "code", "")
-		d.setOr(3, "bucket", bucketOf(r), placeholder, "the bucket that holds its packages")
-		d.setOr(3, "key", key, d.subject+"-{{.version}}.zip", "the key of a version's package")
-	}
-	switch aliases := d.inventory.aliasesOf(r); {
-	case len(aliases) == 1:
-		d.setOr(2, "alias", publicName(aliases[0].name), placeholder, "the alias that a release moves")
-	case len(aliases) > 1:
-		d.guess(2, "alias", cmp.Or(publicName(aliases[0].name), placeholder), "the alias that a release moves, of the several that it has")
-	}
-}
-
-func bucketOf(function *resource) string {
-	bucket := function.Attr("s3_bucket")
-	if origin := bucket.Origin(); origin != nil && origin.Type == "aws_s3_bucket" {
-		bucket = origin.Attr("bucket")
-	}
-	return publicName(bucket)
-}
-
-func (d *draft) functionApp(r *resource, _ *subject) {
-	address, _, _ := strings.Cut(public(r.Attr("app_settings").Field(packageSetting)), "?") // the query may hold a SAS token
-	var version, url string
-	if strings.HasPrefix(address, "https://") {
-		version, url = splitVersion(address)
-	}
-	d.version(version)
-	d.line(2, "code", "")
-	d.setOr(3, "url", url, "https://"+strings.ToLower(placeholder)+".blob.core.windows.net/packages/"+d.subject+"-{{.version}}.zip", "the address of a version's package")
+	return value
 }
 
 var packageVersion = regexp.MustCompile(`^(.*?(?:^|[/_-]))(v?\d+(?:\.\d+)+(?:-[\w.]+?)?|v\d+|[0-9a-f]{7,40})((?:/[^/]+)?\.zip)$`)

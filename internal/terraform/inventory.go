@@ -16,9 +16,7 @@ type inventory struct {
 	byAddress map[string][]*resource     // by the address without its keys
 	byPlace   map[eval.Place][]*resource // the instances of each declaration
 	byOrigin  map[*eval.Resource]*resource
-	aliases   map[functionKey][]*resource
-	runners   map[*resource][]*resource // the cache of runnersOf
-	starters  map[string][]*resource    // the cache of startersOf; under "", the schedules whose family is unknown
+	byLink    map[*link]map[referent][]*resource // filled as each link is first followed
 }
 
 type resource struct {
@@ -36,16 +34,16 @@ func (r *resource) header() contract.Resource { return contract.Resource{Type: r
 func newInventory() *inventory {
 	return &inventory{
 		byType: map[string][]*resource{}, byName: map[string][]*resource{}, unnamed: map[string][]*resource{},
-		byAddress: map[string][]*resource{}, byPlace: map[eval.Place][]*resource{}, byOrigin: map[*eval.Resource]*resource{}, aliases: map[functionKey][]*resource{},
+		byAddress: map[string][]*resource{}, byPlace: map[eval.Place][]*resource{}, byOrigin: map[*eval.Resource]*resource{}, byLink: map[*link]map[referent][]*resource{},
 	}
 }
 
 func inventoryTypes() []string {
-	types := slices.Concat([]string{lambdaAlias, scalingPolicy, "aws_iam_role"}, listenerRules, targetGroups)
+	types := slices.Concat(resourceTypes(), []string{azureAPIUpdate, azureAPIAction}, unreleasable)
 	for _, k := range kinds {
 		types = slices.Concat(types, k.uncovered, k.related)
 	}
-	return slices.Concat(types, resourceTypes(), []string{azureAPIUpdate, azureAPIAction}, sortedKeys(taskRunners), unreleasable)
+	return types
 }
 
 func loadInventory(dirs []string, inputs eval.Inputs) (*inventory, error) {
@@ -64,14 +62,7 @@ func loadInventory(dirs []string, inputs eval.Inputs) (*inventory, error) {
 		}
 		inv.unread = append(inv.unread, root.Unread...)
 	}
-	inv.indexAliases()
 	return inv, nil
-}
-
-func (inv *inventory) indexAliases() {
-	for _, alias := range inv.byType[lambdaAlias] {
-		inv.aliases[functionOf(alias)] = append(inv.aliases[functionOf(alias)], alias)
-	}
 }
 
 func (inv *inventory) add(root *eval.Root, declared *eval.Resource) {
@@ -108,4 +99,29 @@ func (inv *inventory) possiblyNamed(name string, types ...string) (all []*resour
 		all = append(all, filter(inv.unnamed[t], func(r *resource) bool { return r.name.CouldBe(name) })...)
 	}
 	return all
+}
+
+// link is how resources of some types refer to others.
+type link struct {
+	from []string
+	to   func(*inventory, *resource) []referent
+}
+
+// referent is what a resource refers to: a name, or else a resource. It is zero if that is unknown.
+type referent struct {
+	name   string
+	origin *eval.Resource
+}
+
+// linked returns the resources whose link leads to a referent.
+func (inv *inventory) linked(l *link, to referent) []*resource {
+	if inv.byLink[l] == nil {
+		inv.byLink[l] = map[referent][]*resource{}
+		for _, r := range inv.ofType(l.from...) {
+			for _, key := range l.to(inv, r) {
+				inv.byLink[l][key] = append(inv.byLink[l][key], r)
+			}
+		}
+	}
+	return slices.Clip(inv.byLink[l][to])
 }

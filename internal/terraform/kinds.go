@@ -5,52 +5,72 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
-// Resource types that the rules name.
-const (
-	ecsService        = "aws_ecs_service"
-	ecsTaskDefinition = "aws_ecs_task_definition"
-	lambdaFunction    = "aws_lambda_function"
-	lambdaAlias       = "aws_lambda_alias"
-	flexFunctionApp   = "azurerm_function_app_flex_consumption"
-	cloudRunV1        = "google_cloud_run_service"
-
-	packageSetting = "WEBSITE_RUN_FROM_PACKAGE"
-)
-
-var (
-	listenerRules = []string{"aws_lb_listener_rule", "aws_alb_listener_rule"}
-	listeners     = []string{"aws_lb_listener", "aws_alb_listener"}
-	targetGroups  = []string{"aws_lb_target_group", "aws_alb_target_group"}
-)
+// kinds has one row for each row of the config's kind table. All that is particular to a kind is in
+// its own kind_*.go, and a test keeps the other files from naming any of it.
+var kinds = map[config.TargetType]kind{
+	config.ECS:             ecsKind,
+	config.ECSTask:         ecsTaskKind,
+	config.Lambda:          lambdaKind,
+	config.CloudRun:        cloudRunKind,
+	config.CloudRunJob:     cloudRunJobKind,
+	config.CloudFunction:   cloudFunctionKind,
+	config.ContainerApp:    containerAppKind,
+	config.ContainerAppJob: containerAppJobKind,
+	config.FunctionApp:     functionAppKind,
+	config.WebApp:          webAppKind,
+}
 
 // kind is how Terraform declares a target type, and what `check` and `init` do with it.
 type kind struct {
 	resources []string
-	// uncovered are other resource types that can declare it, which the contract does not cover.
-	uncovered []string
-	related   []string // further resource types that its check reads
-	// spellings are the rows of other resource types that declare it, with other names for its parts.
-	spellings  map[string]kind
-	containers []string // the blocks that lead to its containers
-	traffic    *contract.Traffic
+	check     func(*audit)                      // checks its source
+	reverts   func(*subject, *change) []revert  // lists what a plan's update would take back
+	draft     func(*draft, *resource, *subject) // writes its keys in a first config
 
-	check   func(*audit)                      // checks its source
-	reverts func(*subject, *change) []revert  // lists what a plan's update would take back
-	draft   func(*draft, *resource, *subject) // writes its keys in a first config
-	// leftOut reports whether init makes no target of a resource, and why, unless that needs no warning. It may be nil.
+	// The rest is optional.
+
+	uncovered []string          // other resource types that can declare it, which the contract does not cover
+	related   []string          // further resource types that its check reads
+	namedBy   map[string]string // by resource type, the argument that holds the name, if that is not `name`
+	// spellings are the rows of other resource types that declare it, with other names for its parts.
+	spellings                  map[string]kind
+	containers, initContainers []string // the blocks that lead to them
+	traffic                    *contract.Traffic
+
+	hazards func(*audit) // warns of what breaks no rule
+	// refuseUncovered reports whether it has refused a resource of an uncovered type, which is otherwise only not checked.
+	refuseUncovered func(*audit, *resource) bool
+	// leftOut reports whether init makes no target of a resource, and why, unless that needs no warning.
 	leftOut func(*inventory, *resource) (why string, isLeftOut bool)
-	// routes returns a plan's changes to the other resources that decide what runs. It may be nil.
-	routes func(*planIndex, *subject, *change) []*change
-	// template is set if its resource is not what runs, but what each release copies.
+	role    func(*inventory, *resource) eval.Value // the ARN of a role in its account
+
+	routes   *routes
+	scope    *scope
 	template *template
 }
 
-// template relates a target to the resource that its releases copy, which has another name and may be replaced at any time.
+// routes are other resources that decide what a target runs, so a plan's changes to them count too.
+type routes struct {
+	types []string
+	key   func(*change) string // under which the plan's index has one
+	of    func(*planIndex, *subject, *change) []*change
+}
+
+// scope is a part of a region within which a resource's name is unique.
+type scope struct {
+	holds      func(*subject, *resource) bool            // it is known to be in the target's
+	refuse     func(*subject, *resource) *deploy.Refusal // nil unless it is known to be in another
+	mayHold    func(*subject, *change) bool
+	misdrafted func(*resource) bool // init writes a placeholder, which is known to be another
+}
+
+// template is for a kind whose resource is not what runs, but what each release copies. That has another name, and may be replaced at any time.
 type template struct {
 	name     func(config.Target) string
 	misnamed func(*audit) *resource // finds one that is meant, and lacks that name
@@ -71,60 +91,6 @@ func targetOf(r *resource) string {
 		return template.target(r)
 	}
 	return publicName(r.name)
-}
-
-// kinds has one row for each row of the config's kind table.
-var kinds = map[config.TargetType]kind{
-	config.ECS: {
-		resources: []string{ecsService}, uncovered: []string{"awscc_ecs_service"},
-		check: (*audit).ecs, reverts: (*subject).ecsReverts, draft: (*draft).ecs, routes: (*planIndex).listenerRules,
-	},
-	config.ECSTask: {
-		resources: []string{ecsTaskDefinition}, template: baseDefinition, leftOut: (*inventory).definitionLeftOut,
-		check: (*audit).ecsTask, reverts: (*subject).scheduleReverts, draft: (*draft).ecsTask, routes: (*planIndex).schedules,
-	},
-	config.Lambda: {
-		resources: []string{lambdaFunction}, uncovered: []string{"awscc_lambda_function"},
-		check: (*audit).lambda, reverts: (*subject).lambdaReverts, draft: (*draft).lambda, routes: (*planIndex).alias,
-	},
-	config.CloudRun: {
-		resources:  []string{"google_cloud_run_v2_service"},
-		containers: []string{"template", "containers"}, traffic: contract.CloudRunTraffic,
-		check: (*audit).cloudRun, reverts: (*subject).containerReverts, draft: (*draft).containerBlocks,
-		spellings: map[string]kind{cloudRunV1: {containers: []string{"template", "spec", "containers"}, traffic: contract.CloudRunV1Traffic, check: (*audit).cloudRunV1}},
-	},
-	config.CloudRunJob: {
-		resources:  []string{"google_cloud_run_v2_job"},
-		containers: []string{"template", "template", "containers"},
-		check:      (*audit).containerBlocks, reverts: (*subject).containerReverts, draft: (*draft).containerBlocks,
-	},
-	config.CloudFunction: {
-		resources: []string{cloudFunction}, uncovered: []string{cloudFunctionV1},
-		check: (*audit).cloudFunction, reverts: (*subject).cloudFunctionReverts, draft: (*draft).cloudFunction,
-	},
-	config.ContainerApp: {
-		resources: []string{"azurerm_container_app"}, uncovered: []string{azureAPIResource},
-		spellings:  map[string]kind{azureAPIApp: {containers: azureAPIContainers, traffic: azureAPITraffic, check: (*audit).azureAPIContainerApp}},
-		containers: []string{"template", "container"}, traffic: contract.ContainerAppTraffic,
-		check: (*audit).containerApp, reverts: (*subject).containerReverts, draft: (*draft).containerBlocks,
-	},
-	config.ContainerAppJob: {
-		resources: []string{"azurerm_container_app_job"}, uncovered: []string{azureAPIResource},
-		spellings:  map[string]kind{azureAPIJob: {containers: azureAPIContainers, check: (*audit).azureAPIContainerApp}},
-		containers: []string{"template", "container"},
-		check:      (*audit).containerApp, reverts: (*subject).containerReverts, draft: (*draft).containerBlocks,
-	},
-	config.FunctionApp: {
-		resources: []string{"azurerm_linux_function_app", "azurerm_windows_function_app", flexFunctionApp},
-		uncovered: []string{"azurerm_function_app", azureAPIResource},
-		spellings: map[string]kind{azureAPIFunctionApp: {check: (*audit).azureAPIFunctionApp}},
-		check:     (*audit).functionApp, reverts: (*subject).functionAppReverts, draft: (*draft).functionApp,
-	},
-	config.WebApp: {
-		resources: []string{contract.WebAppResource}, uncovered: []string{"azurerm_windows_web_app", "azurerm_app_service", azureAPISite, azureAPIResource},
-		related: []string{activeSlot}, leftOut: (*inventory).webAppLeftOut,
-		check: (*audit).webApp, reverts: (*subject).webAppReverts, draft: (*draft).webApp,
-	},
 }
 
 var providers = []config.Provider{config.AWS, config.GCP, config.Azure}
@@ -159,20 +125,17 @@ func (k kind) types() []string { return slices.Concat(k.resources, sortedKeys(k.
 // as returns the row for a resource of one of its types.
 func (k kind) as(declares string) kind {
 	if spelling, ok := k.spellings[declares]; ok {
-		k.containers, k.traffic, k.check = spelling.containers, spelling.traffic, spelling.check
+		k.containers, k.initContainers, k.traffic, k.check = spelling.containers, spelling.initContainers, spelling.traffic, spelling.check
 	}
 	return k
 }
 
 // nameArgument is the argument that holds a resource's name in the cloud.
 func nameArgument(resourceType string) string {
-	switch {
-	case resourceType == ecsTaskDefinition:
-		return "family"
-	case strings.HasSuffix(resourceType, "_lambda_function"):
-		return "function_name"
-	case resourceType == "awscc_ecs_service":
-		return "service_name"
+	for _, k := range kinds {
+		if argument := k.namedBy[resourceType]; argument != "" {
+			return argument
+		}
 	}
 	return "name"
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/agext/levenshtein"
 
 	"github.com/org/evolve-deploy/deploy"
-	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
@@ -23,7 +22,7 @@ func (a *audit) match() *resource {
 	if a.Terraform != "" {
 		return a.matchAddress()
 	}
-	named := filter(a.inventory.named(a.declaredName(), a.kind.types()...), a.inCluster)
+	named := filter(a.inventory.named(a.declaredName(), a.kind.types()...), a.inScope)
 	if len(named) > 0 {
 		return a.choose(named)
 	}
@@ -36,7 +35,7 @@ func (a *audit) match() *resource {
 		a.uncovered(uncovered[0])
 		return nil
 	}
-	if possible := filter(a.inventory.possiblyNamed(a.declaredName(), a.kind.types()...), a.inCluster); len(possible) > 0 {
+	if possible := filter(a.inventory.possiblyNamed(a.declaredName(), a.kind.types()...), a.inScope); len(possible) > 0 {
 		likeliest := prefer(possible, a.resemblesTarget)[0]
 		a.notChecked("no %s is known to be named %q, but the name of %s cannot be worked out. %s, or add %s to the target.",
 			a.kind.typeNames(), a.declaredName(), likeliest, adviseVarFile, terraformKey(likeliest))
@@ -47,11 +46,7 @@ func (a *audit) match() *resource {
 		return nil
 	}
 	if elsewhere := a.inventory.named(a.declaredName(), a.kind.types()...); len(elsewhere) > 0 {
-		a.refuse(a.place(), &deploy.Refusal{
-			Code: deploy.TargetMissing, Problem: a.otherCluster(elsewhere[0]),
-			Fix: "Correct the target's `cluster`. If Terraform takes the cluster from a variable or the workspace, pass that with --var-file or TF_WORKSPACE. " +
-				"If another service is meant, give the target a `terraform:` key with its address.",
-		})
+		a.refuse(a.place(), a.kind.scope.refuse(a.subject, elsewhere[0]))
 		return nil
 	}
 	if len(a.inventory.unread) > 0 {
@@ -68,19 +63,13 @@ func (a *audit) match() *resource {
 	return nil
 }
 
-func (a *audit) otherCluster(r *resource) string {
-	cluster := "another cluster"
-	if declared := clusterOf(r); declared.Absent() {
-		cluster = `the cluster "default"`
-	} else if name := public(declared); name != "" {
-		cluster = fmt.Sprintf("the cluster %q", lastPart(name))
-	}
-	return fmt.Sprintf("%s is in %s, and the target in %q", r, cluster, a.Cluster)
+// inScope is false for a resource that is known to be in another scope than the target.
+func (s *subject) inScope(r *resource) bool {
+	return s.kind.scope == nil || s.kind.scope.refuse(s, r) == nil
 }
 
 func (a *audit) uncovered(r *resource) {
-	if r.Type == cloudFunctionV1 && r.name.Is(a.Name) {
-		a.firstGeneration(r)
+	if a.kind.refuseUncovered != nil && a.kind.refuseUncovered(a, r) {
 		return
 	}
 	if r.Type == azureAPIResource {
@@ -114,13 +103,13 @@ func unreadModules(unread []eval.Unread) string {
 	return joinWords(names) + ", whose source is not downloaded"
 }
 
-// choose picks among resources of one name by their region, project, resource group and cluster.
+// choose picks among resources of one name by their region, project, resource group and scope.
 func (a *audit) choose(candidates []*resource) *resource {
 	for _, l := range a.locations() {
 		candidates = prefer(candidates, func(r *resource) bool { return !isElsewhere(r, l) })
 	}
-	if a.Type == config.ECS {
-		candidates = prefer(candidates, func(r *resource) bool { return clusterOf(r).Is(lastPart(a.Cluster)) })
+	if scope := a.kind.scope; scope != nil {
+		candidates = prefer(candidates, func(r *resource) bool { return scope.holds(a.subject, r) })
 	}
 	// Instances of one declaration whose names are unknown have one verdict.
 	interchangeable := a.Terraform != "" && !slices.ContainsFunc(candidates, func(r *resource) bool { return r.Place != candidates[0].Place || !r.name.Unknown() })
@@ -176,8 +165,8 @@ func (a *audit) matchAddress() *resource {
 		} else if r != nil && !r.name.CouldBe(a.declaredName()) {
 			a.warn("%s was checked, but it is not named %q. If Terraform takes the name from a variable, pass that with --var-file.", r, a.declaredName())
 		}
-		if r != nil && !a.inCluster(r) {
-			a.warn("%s. It was checked all the same.", a.otherCluster(r))
+		if r != nil && !a.inScope(r) {
+			a.warn("%s. It was checked all the same.", a.kind.scope.refuse(a.subject, r).Problem)
 		}
 		return r
 	case len(pool) > 0 && slices.Contains(a.kind.uncovered, pool[0].declares):

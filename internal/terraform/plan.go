@@ -8,17 +8,16 @@ import (
 	tfjson "github.com/hashicorp/terraform-json"
 
 	"github.com/org/evolve-deploy/deploy"
-	"github.com/org/evolve-deploy/deploy/config"
-	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
 // planIndex finds the changes that concern a target.
 type planIndex struct {
 	path      string
-	byName    map[string][]*change // by nameKey; a listener or a rule by its ARN, an alias by function:name
+	byName    map[string][]*change // by nameKey; one of a kind's routes by its own key
 	byAddress map[string][]*change // by the address without its keys
 	drift     map[string]*change   // by address
+	routes    map[string]*routes   // by resource type
 }
 
 // checkPlans checks each target in every plan that has it.
@@ -71,8 +70,15 @@ func checkPlan(r *report, path string, planned map[*subject]bool) error {
 }
 
 func indexPlan(path string, plan *planFile) (*planIndex, error) {
-	types := slices.Concat([]string{lambdaAlias}, listenerRules, listeners, schedules, resourceTypes())
-	index := &planIndex{path: path, byName: map[string][]*change{}, byAddress: map[string][]*change{}, drift: map[string]*change{}}
+	index := &planIndex{path: path, byName: map[string][]*change{}, byAddress: map[string][]*change{}, drift: map[string]*change{}, routes: map[string]*routes{}}
+	for _, k := range kinds {
+		if k.routes != nil {
+			for _, t := range k.routes.types {
+				index.routes[t] = k.routes
+			}
+		}
+	}
+	types := append(resourceTypes(), sortedKeys(index.routes)...)
 	for i, planned := range slices.Concat(plan.Changes, plan.Drift) {
 		if planned.Mode == tfjson.DataResourceMode || planned.Deposed != "" || !slices.Contains(types, planned.Type) {
 			continue
@@ -96,20 +102,11 @@ func indexPlan(path string, plan *planFile) (*planIndex, error) {
 
 func (p *planIndex) add(c *change) {
 	key := nameKey(c.declares(), c.current().at(nameArgument(c.Type)).text())
-	switch {
-	case c.Type == lambdaAlias:
-		key = aliasKey(c.current().at("function_name").text(), c.current().at("name").text())
-	case slices.Contains(schedules, c.Type):
-		key = scheduleKey(c.before.at(taskRunners[c.Type]...).text())
-	case slices.Contains(listenerRules, c.Type), slices.Contains(listeners, c.Type):
-		key = c.current().at("arn").text()
+	if routes := p.routes[c.Type]; routes != nil {
+		key = routes.key(c)
 	}
 	address := parseAddress(c.Address).withoutKeys()
 	p.byName[key], p.byAddress[address] = append(p.byName[key], c), append(p.byAddress[address], c)
-}
-
-func aliasKey(function, alias string) string {
-	return nameKey(lambdaAlias, functionName(function)+":"+alias)
 }
 
 // find returns every change that may be a target's. A plan knows the names, so it goes by
@@ -118,10 +115,7 @@ func (p *planIndex) find(s *subject) (changes []*change) {
 	for _, t := range s.kind.types() {
 		changes = append(changes, p.byName[nameKey(t, s.declaredName())]...)
 	}
-	changes = filter(changes, func(c *change) bool {
-		cluster := c.current().at("cluster").text()
-		return s.Type != config.ECS || cluster == "" || lastPart(cluster) == lastPart(s.Cluster)
-	})
+	changes = filter(changes, func(c *change) bool { return s.kind.scope == nil || s.kind.scope.mayHold(s, c) })
 	for _, l := range s.locations() {
 		changes = filter(changes, func(c *change) bool {
 			got := c.current().at(l.argument).text()
@@ -153,28 +147,7 @@ func (p *planIndex) trafficChanges(s *subject, c *change) []*change {
 	if s.kind.routes == nil {
 		return nil
 	}
-	return s.kind.routes(p, s, c)
-}
-
-func (p *planIndex) alias(s *subject, function *change) []*change {
-	if s.Alias == "" {
-		return nil
-	}
-	return p.byName[aliasKey(function.current().at("function_name").text(), s.Alias)]
-}
-
-func (p *planIndex) listenerRules(s *subject, c *change) (all []*change) {
-	if !s.staged() {
-		return nil
-	}
-	for _, balancer := range c.before.at("load_balancer").elements() {
-		for _, argument := range []string{contract.ProductionRule, contract.TestRule} {
-			if arn := balancer.at(contract.AdvancedBlock, argument).text(); arn != "" {
-				all = appendNew(all, p.byName[arn]...)
-			}
-		}
-	}
-	return all
+	return s.kind.routes.of(p, s, c)
 }
 
 func (p *planIndex) checkChange(s *subject, c *change) {

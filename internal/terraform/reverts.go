@@ -35,13 +35,6 @@ func revertFix(reverts []revert) (fix, hcl string) {
 	return strings.Join(slices.Compact(advice), " "), hcl
 }
 
-func (s *subject) ecsReverts(c *change) []revert {
-	if c.Type != ecsService {
-		return c.forwarding() // one of its listener rules
-	}
-	return c.scalars("task_definition")
-}
-
 func (c *change) scalars(arguments ...string) (reverts []revert) {
 	for _, argument := range arguments {
 		if before, after := c.before.at(argument), c.after.at(argument); differs(before, after) {
@@ -59,39 +52,11 @@ func (c *change) unshown(what, argument string) []revert {
 	return []revert{{what: what + " (" + argument + ")", ignore: eval.Path{argument}}}
 }
 
-func (s *subject) lambdaReverts(c *change) []revert {
-	if c.Type == lambdaAlias {
-		return slices.Concat(c.scalars("function_version"), c.unshown("its weights", "routing_config"))
-	}
-	// The provider computes a new code_sha256 whenever it is not set and the code may change.
-	arguments := filter(packageArguments, func(argument string) bool { return argument != "code_sha256" || !c.after.at(argument).unknown() })
-	reverts := c.scalars(append([]string{"image_uri", "s3_key", "s3_bucket"}, arguments...)...)
-	if differs(c.before.at("architectures"), c.after.at("architectures")) {
-		reverts = append(reverts, revert{
-			what:   "architectures, for which the provider uploads Terraform's code again",
-			advice: "To change the architecture, set the live version's package in Terraform first, and release again after the apply.",
-		})
-	}
-	if s.managesEnv() {
-		reverts = append(reverts, variableReverts(eval.Path{"environment"}, c.before.at("environment", "variables"), c.after.at("environment", "variables"))...)
-	}
-	return reverts
-}
-
-func (s *subject) functionAppReverts(c *change) (reverts []revert) {
-	// The address can hold a signature, so it is not shown.
-	if c.Type != flexFunctionApp && differs(c.before.at("app_settings", packageSetting), c.after.at("app_settings", packageSetting)) {
-		reverts = append(reverts, revert{what: "its package (" + packageSetting + ")", ignore: eval.Path{"app_settings", eval.Key(packageSetting)}})
-	}
-	if zip := c.after.at("zip_deploy_file"); zip.unknown() || zip.text() != "" {
-		reverts = append(reverts, c.unshown("its package", "zip_deploy_file")...)
-	}
-	return reverts
-}
-
 func (s *subject) containerReverts(c *change) (reverts []revert) {
-	inits := []string{"template", initContainer}
-	isInit := func(name string) bool { return slices.Contains(containerNames(c.before.at(inits...)), name) }
+	inits := s.kind.initContainers
+	isInit := func(name string) bool {
+		return inits != nil && slices.Contains(containerNames(c.before.at(inits...)), name)
+	}
 	target := s.Target
 	if target.Containers = filter(s.Containers, isInit); len(target.Containers) > 0 {
 		reverts = s.revertsAmong(c, inits, target)
@@ -182,9 +147,6 @@ func (s *subject) trafficReverts(c *change) (reverts []revert) {
 		}
 		reverts = append(reverts, revert{what: what, ignore: pathTo(shape.Blocks...)})
 	}
-	if s.staged() && c.before.at("revision_mode").text() == "Multiple" && differs(c.before.at("revision_mode"), c.after.at("revision_mode")) {
-		reverts = append(reverts, revert{what: "revision_mode, which gives all traffic to the newest revision", advice: `Keep revision_mode = "Multiple".`})
-	}
 	return reverts
 }
 
@@ -226,35 +188,4 @@ func tally(routes []route) (shares map[string]float64, labels map[string]string)
 		labels[r.label] = r.revision
 	}
 	return shares, labels
-}
-
-// forwarding compares the target groups that a listener or a rule sends requests to.
-func (c *change) forwarding() []revert {
-	name := actionBlock(c.Type)
-	if !c.after.at(name).unknown() && maps.Equal(forwardShares(c.before.at(name)), forwardShares(c.after.at(name))) {
-		return nil
-	}
-	return []revert{{what: "the target groups that get its traffic", ignore: eval.Path{name}}}
-}
-
-// forwardShares returns each target group's fraction of the requests.
-func forwardShares(actions planValue) map[string]float64 {
-	shares, total := map[string]float64{}, 0.0
-	for _, action := range actions.elements() {
-		groups := action.at("forward", "target_group").elements()
-		for _, group := range groups {
-			if weight, _ := group.at("weight").value.(float64); weight > 0 {
-				shares[group.at("arn").text()] += weight
-				total += weight
-			}
-		}
-		if only := action.at("target_group_arn"); len(groups) == 0 && (only.text() != "" || only.unknown()) {
-			shares[only.text()]++
-			total++
-		}
-	}
-	for group := range shares {
-		shares[group] /= total
-	}
-	return shares
 }

@@ -4,27 +4,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
-// traffic checks that a release can give its revision the traffic.
-func (a *audit) traffic() {
-	switch mode := a.resource.Attr("revision_mode"); {
-	case a.kind.traffic == nil:
-	case a.Worker:
-		a.requireNoIngress()
-	case a.staged():
-		a.revisionMode(mode)
-		a.requireFirstSide()
-	case a.Type != config.ContainerApp, mode.Is("Multiple"):
-		a.refusePinnedTraffic()
-	}
-}
-
-// requireFirstSide checks that one traffic entry has 100% and one of the sides' labels.
-func (a *audit) requireFirstSide() {
+// requireFirstSide checks that one traffic entry has 100% and one of the sides' labels. The rule declares one from nothing.
+func (a *audit) requireFirstSide(rule contract.Rule) {
 	shape, labels := a.kind.traffic, a.service.Strategy.Labels
 	entries := a.resource.Blocks(shape.Blocks...)
 	full := filter(entries, func(entry eval.Block) bool { return entry.Attr(shape.Percent).CouldBe("100") })
@@ -51,10 +36,8 @@ func (a *audit) requireFirstSide() {
 	}
 
 	// Show the smallest edit that gives one side all traffic.
-	rule, at := shape.FirstSide(labels[0]), parent.Place
+	at := parent.Place
 	switch {
-	case !parent.Present():
-		rule = a.orWorker(contract.Ingress(labels[0], 8080))
 	case len(full) > 0:
 		at, rule.HCL = full[0].Attr(shape.Label).Place, shape.Label+" = "+contract.Quote(labels[0])
 	case len(entries) == 1 && slices.ContainsFunc(labels[:], entries[0].Attr(shape.Label).CouldBe):
@@ -64,6 +47,17 @@ func (a *audit) requireFirstSide() {
 	}
 	a.refuseIn(a.resource.Resource, at, rule, fmt.Sprintf("%s has no %s block with %s = 100 and the %s %q or %q; %s moves traffic between sides that Terraform has declared",
 		a.resource.Address, shape.Name(), shape.Percent, shape.Label, labels[0], labels[1], a.release())).setting = a.labelSetting(shape, labels[0])
+}
+
+// tagsLatestApart reports whether one block gives the latest revision all traffic, and another gives it
+// a side's tag. matches is Value.Is for what is certain, or Value.CouldBe for what is possible.
+func (a *audit) tagsLatestApart(entries []eval.Block, matches func(eval.Value, string) bool) bool {
+	shape, labels := a.kind.traffic, a.service.Strategy.Labels
+	latest := filter(entries, func(entry eval.Block) bool { return matches(entry.Attr(shape.Latest), shape.LatestValue) })
+	has := func(argument, value string) bool {
+		return slices.ContainsFunc(latest, func(entry eval.Block) bool { return matches(entry.Attr(argument), value) })
+	}
+	return shape.LabelsApart && has(shape.Percent, "100") && (has(shape.Label, labels[0]) || has(shape.Label, labels[1]))
 }
 
 // refusePinnedTraffic refuses a direct release whose revision would get no traffic.

@@ -8,55 +8,7 @@ import (
 
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
-	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
-
-func (a *audit) ecs() {
-	needs := []need{{path: eval.Path{"task_definition"}, what: "the base task definition"}}
-	if a.staged() && a.resource.First("deployment_configuration").Present() {
-		needs = append(needs, blockNeed(a.resource.Resource, "deployment_configuration", "the deployment configuration that a release overrides"))
-	}
-	a.requireIgnored(a.resource.Resource, needs)
-	a.baseFamily()
-	a.controller()
-	if balancer := a.resource.First("load_balancer"); a.Worker && balancer.Present() && !balancer.UnknownCount {
-		a.refuse(a.place(), contract.NoWorker(a.resource.String()+" has a load_balancer"))
-	}
-	if !a.staged() {
-		return
-	}
-	a.loadBalancers()
-	a.warnRequestScaling()
-	if a.TestURL == "" {
-		a.refuse(a.place(), contract.NoTestURL(a.Target))
-	}
-}
-
-// clusterOf returns a service's cluster: its name or ARN, followed through a reference.
-func clusterOf(service *resource) eval.Value {
-	cluster := service.Attr("cluster")
-	switch origin := cluster.Origin(); {
-	case origin == nil || origin.Type != "aws_ecs_cluster":
-		return cluster
-	case origin.Managed():
-		return origin.Attr("name")
-	default:
-		return origin.Attr("cluster_name")
-	}
-}
-
-// inCluster is false for an ECS service that is known to be in another cluster than the target.
-func (a *audit) inCluster(r *resource) bool {
-	if a.Type != config.ECS {
-		return true
-	}
-	cluster := clusterOf(r)
-	if cluster.Absent() {
-		return lastPart(a.Cluster) == "default"
-	}
-	name, known := cluster.Text()
-	return !known || lastPart(name) == lastPart(a.Cluster)
-}
 
 func (a *audit) baseFamily() {
 	used := a.inventory.taskDefinitionOf(a.resource)
@@ -111,8 +63,24 @@ func (a *audit) wrongFamily(used *resource) {
 	f := a.refuseIn(used.Resource, used.name.Place, rule, a.noBase())
 	f.setting = argumentSetting("family", a.Base)
 	if a.Base == a.Name+"-base" { // any other is the user's choice
-		f.base = public(used.name)
+		f.keys = a.keepFamily(public(used.name))
 	}
+}
+
+// keepFamily returns the keys that make Terraform's family the base, since a task definition whose family changes is replaced.
+func (s *subject) keepFamily(base string) *targetKeys {
+	if base == "" {
+		return nil
+	}
+	keys, family := &targetKeys{text: "`base: " + yamlText(base) + "`"}, ""
+	if base == s.ReleaseFamily() {
+		family = base + "-release"
+		keys.text += " and `family: " + yamlText(family) + "`"
+		keys.note = "Terraform keeps its task definition families, and releases are registered in those that the config now has as `family`. What names a family, such as an IAM policy or a log filter, needs the new one too."
+	}
+	keys.why = fmt.Sprintf("A new family replaces the task definition. To keep that, leave the family as it is and add %s to the target, as `check --fix` does.", keys.text)
+	keys.add = func(source config.Source) ([]byte, error) { return source.SetFamilies(s.Address(), base, family) }
+	return keys
 }
 
 // withSuffix returns an expression for the given expression's value followed by suffix.
@@ -149,14 +117,32 @@ func definedContainers(definition *resource) (containers []declaredContainer) {
 	return containers
 }
 
-func (a *audit) controller() {
-	controller := a.resource.First("deployment_controller")
-	switch kind := controller.Attr("type"); {
-	case kind.Absent(), kind.Is("ECS"): // ECS is the default
-	case kind.Unknown() || controller.UnknownCount:
-		a.unknown("the deployment controller", kind.Place)
-	default:
-		a.refuseIn(a.resource.Resource, kind.Place, contract.ECSController(),
-			a.resource.Address+" has another deployment controller than ECS, so it does not accept a new task definition from a release")
+// warnOfSharedFamily says if Terraform registers revisions in the family of the releases.
+func (a *audit) warnOfSharedFamily() {
+	for _, other := range a.inventory.named(a.ReleaseFamily(), ecsTaskDefinition) {
+		a.warn("releases are registered in the family %q, and so is %s: a rollback could take one of its revisions for a release. Give the target `family: %s`.",
+			a.ReleaseFamily(), other, yamlText(a.ReleaseFamily()+"-release"))
 	}
+}
+
+// families keeps Terraform's family as the base, and gives releases another where Terraform has the service's name.
+func (d *draft) families(definition *resource, name string) {
+	taken := func(family string) bool { return len(d.inventory.named(family, ecsTaskDefinition)) > 0 }
+	switch {
+	case definition == nil:
+		d.warn("%s: no task definition of it was found. Terraform must register one in the family %s-base, or in the one that `base` names.", d.subject, name)
+	case publicName(definition.name) == "":
+		d.guess(2, "base", placeholder+"-"+d.subject+"-base", "Terraform's family for its task definition; if that is the service's name, also set `family` to another")
+	case !definition.name.Is(name + "-base"):
+		d.set(2, "base", publicName(definition.name))
+	}
+	if !taken(name) {
+		return
+	}
+	family := name + "-release"
+	for i := 2; taken(family) || len(d.inventory.named(family, ecsService)) > 0; i++ {
+		family = name + "-release-" + strconv.Itoa(i)
+	}
+	d.set(2, "family", family)
+	d.warn("%s: Terraform keeps the family %s, and releases are registered in %s. What names the family, such as an IAM policy or a log filter, needs the new one too.", d.subject, name, family)
 }

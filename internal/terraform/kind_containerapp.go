@@ -3,23 +3,46 @@ package terraform
 import (
 	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/edit"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
-// containerApp checks a Container App or a job.
+var (
+	appContainers     = []string{"template", "container"}
+	appInitContainers = []string{"template", "init_container"}
+)
+
+var containerAppKind = kind{
+	resources: []string{"azurerm_container_app"}, uncovered: []string{azureAPIResource},
+	containers: appContainers, initContainers: appInitContainers, traffic: contract.ContainerAppTraffic,
+	check: (*audit).containerApp, hazards: (*audit).containerAppHazards, reverts: (*subject).containerAppReverts, draft: (*draft).containerApp,
+	spellings: map[string]kind{azureAPIResource + " microsoft.app/containerapps": {
+		containers: azureAPIContainers, initContainers: azureAPIInitContainers, traffic: azureAPITraffic, check: (*audit).azureAPIContainerApp,
+	}},
+}
+
 func (a *audit) containerApp() {
 	a.containerBlocks()
+	switch mode, label := a.resource.Attr("revision_mode"), a.service.Strategy.Labels[0]; {
+	case a.Worker:
+		a.requireNoIngress()
+	case a.staged():
+		a.revisionMode(mode)
+		rule := a.kind.traffic.FirstSide(label)
+		if !a.ingress().Present() {
+			rule = contract.Ingress(label, 8080).OrWorker()
+		}
+		a.requireFirstSide(rule)
+	case mode.Is("Multiple"):
+		a.refusePinnedTraffic()
+	}
 	a.secrets()
 }
 
 func (a *audit) revisionMode(mode eval.Value) {
-	if a.Type != config.ContainerApp {
-		return
-	}
 	rule := contract.RevisionMode()
 	limit := a.resource.Attr("max_inactive_revisions")
 	if (limit.Absent() || limit.Is("0")) && !a.service.Strategy.KeepWarm {
@@ -56,7 +79,7 @@ func (a *audit) ingress() eval.Block {
 }
 
 func (a *audit) orWorker(rule contract.Rule) contract.Rule {
-	if a.Type == config.ContainerApp && !a.ingress().Present() {
+	if !a.ingress().Present() {
 		return rule.OrWorker()
 	}
 	return rule
@@ -70,15 +93,9 @@ func (a *audit) requireNoIngress() {
 
 // secrets checks that each ${secret:NAME} is a secret of the Container App or job.
 func (a *audit) secrets() {
-	var wanted []string
-	for _, v := range a.variables() {
-		if v.Reference != nil && v.Reference.Store == config.Secret {
-			wanted = appendNew(wanted, v.Reference.Name)
-		}
-	}
 	// Jobs called the block "secrets" until version 4 of the provider.
 	blocks := append(a.resource.Blocks("secret"), a.resource.Blocks("secrets")...)
-	for _, name := range wanted {
+	for _, name := range a.secretNames() {
 		possible := filter(blocks, func(b eval.Block) bool { return b.Attr("name").CouldBe(name) })
 		if len(possible) == 0 {
 			a.undeclaredSecret(name, blocks)
@@ -114,13 +131,35 @@ func (a *audit) secretIdentity(secrets []eval.Block) string {
 	return contract.SystemIdentity
 }
 
-func (a *audit) functionApp() {
-	var needs []need
-	if a.resource.Type != flexFunctionApp {
-		needs = []need{{path: eval.Path{"app_settings", eval.Key(packageSetting)}, what: "the old package"}}
+// singleRevision reports whether a Container App is known to run one revision at a time.
+func singleRevision(r *resource) bool {
+	if r.Type != azureAPIResource {
+		return r.Attr("revision_mode").Is("Single")
 	}
-	if zip := a.resource.Attr("zip_deploy_file"); !zip.Absent() && !a.resource.Ignored().Covers(eval.Path{"zip_deploy_file"}) {
-		a.warn("%s sets zip_deploy_file (%s): when that changes, Terraform publishes its own package over the released one. Remove it.", a.resource.Address, zip.Place)
+	mode := r.First(azureAPIBody, "properties", "configuration").Attr("activeRevisionsMode")
+	return mode.Absent() || mode.Rewritten(strings.ToLower).Is("single")
+}
+
+func (a *audit) containerAppHazards() {
+	if suffix := a.resource.First("template").Attr("revision_suffix"); isSet(suffix) {
+		a.hazard(suffix.Place, "sets revision_suffix", "Azure takes each suffix only once. A release clears it, and the next apply that sends it again fails. Remove it")
 	}
-	a.requireIgnored(a.resource.Resource, needs)
+	if !singleRevision(a.resource) {
+		a.pinnedShare()
+	}
+}
+
+func (s *subject) containerAppReverts(c *change) []revert {
+	reverts := s.containerReverts(c)
+	if s.staged() && c.before.at("revision_mode").text() == "Multiple" && differs(c.before.at("revision_mode"), c.after.at("revision_mode")) {
+		reverts = append(reverts, revert{what: "revision_mode, which gives all traffic to the newest revision", advice: `Keep revision_mode = "Multiple".`})
+	}
+	return reverts
+}
+
+func (d *draft) containerApp(r *resource, target *subject) {
+	d.containerBlocks(r, target)
+	if !singleRevision(r) {
+		d.sides(r, target.kind.traffic)
+	}
 }

@@ -5,16 +5,20 @@ import (
 	"slices"
 
 	"github.com/org/evolve-deploy/deploy"
-	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
 const (
-	appSettings     = "app_settings"
 	dockerImageName = "docker_image_name"
 	activeSlot      = "azurerm_web_app_active_slot"
 )
+
+var webAppKind = kind{
+	resources: []string{contract.WebAppResource}, related: []string{activeSlot},
+	uncovered: []string{"azurerm_windows_web_app", "azurerm_app_service", azureAPISite, azureAPIResource},
+	check:     (*audit).webApp, reverts: (*subject).webAppReverts, draft: (*draft).webApp, leftOut: (*inventory).webAppLeftOut,
+}
 
 var webAppImage = []string{"site_config", "application_stack", dockerImageName}
 
@@ -64,14 +68,8 @@ func (a *audit) settingNeeds() (needs []need) {
 
 // webAppSecrets checks that each ${secret:NAME} has its app setting.
 func (a *audit) webAppSecrets() {
-	var wanted []string
-	for _, v := range a.variables() {
-		if v.Reference != nil && v.Reference.Store == config.Secret {
-			wanted = appendNew(wanted, v.Reference.Name)
-		}
-	}
 	settings := a.resource.Attr(appSettings)
-	for _, name := range wanted {
+	for _, name := range a.secretNames() {
 		setting := contract.SecretSetting(name)
 		switch value := settings.Field(setting); {
 		case contract.IsVaultReference(value.Start()):

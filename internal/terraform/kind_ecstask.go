@@ -13,11 +13,13 @@ import (
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
-// baseDefinition is what Terraform declares of an ecs-task.
-var baseDefinition = &template{
-	name:     func(t config.Target) string { return t.Base },
-	misnamed: (*audit).misnamedDefinition,
-	target:   taskOfBase,
+// ecsTaskKind is declared by its base task definition.
+var ecsTaskKind = kind{
+	resources: []string{ecsTaskDefinition},
+	check:     (*audit).ecsTask, reverts: (*subject).scheduleReverts, draft: (*draft).ecsTask, leftOut: (*inventory).definitionLeftOut,
+	role:     func(_ *inventory, r *resource) eval.Value { return r.Attr("execution_role_arn") },
+	routes:   &routes{types: schedules, key: func(c *change) string { return scheduleKey(c.before.at(taskRunners[c.Type]...).text()) }, of: (*planIndex).schedules},
+	template: &template{name: func(t config.Target) string { return t.Base }, misnamed: (*audit).misnamedDefinition, target: taskOfBase},
 }
 
 // misnamedDefinition finds a task definition that still has the task's own name for its family, or the one that has none.

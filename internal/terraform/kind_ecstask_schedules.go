@@ -72,16 +72,13 @@ func deriveARN(declared, base, family string) string {
 	return withSuffix("trimsuffix("+arn+`, "`+base+`")`, family)
 }
 
+var runsFamily = &link{from: schedules, to: func(inv *inventory, schedule *resource) []referent {
+	return []referent{{name: inv.reference(schedule).family}}
+}}
+
 // startersOf returns the schedules and state machines that are known to run a family.
 func (inv *inventory) startersOf(family string) []*resource {
-	if inv.starters == nil {
-		inv.starters = map[string][]*resource{}
-		for _, schedule := range inv.ofType(schedules...) {
-			family := inv.reference(schedule).family
-			inv.starters[family] = append(inv.starters[family], schedule)
-		}
-	}
-	return slices.Concat(inv.starters[family], filter(inv.ofType(stateMachine), func(machine *resource) bool {
+	return slices.Concat(inv.linked(runsFamily, referent{name: family}), filter(inv.ofType(stateMachine), func(machine *resource) bool {
 		text, _ := taskDefinitionArgument(machine).Text()
 		return strings.Contains(text, "task-definition/"+family+`"`) || strings.Contains(text, `"TaskDefinition":"`+family+`"`)
 	}))

@@ -60,17 +60,13 @@ func (inv *inventory) definitionsIn(reference eval.Value, from *resource) (defin
 	return filter(definitions, func(r *resource) bool { return r != nil })
 }
 
+var runsDefinition = &link{from: append(sortedKeys(taskRunners), ecsService), to: func(inv *inventory, runner *resource) []referent {
+	return mapped(inv.definitionsIn(taskDefinitionArgument(runner), runner), func(r *resource) referent { return referent{origin: r.Resource} })
+}}
+
 // runnersOf returns what starts tasks of a task definition, services included.
 func (inv *inventory) runnersOf(definition *resource) []*resource {
-	if inv.runners == nil {
-		inv.runners = map[*resource][]*resource{}
-		for _, runner := range inv.ofType(append(sortedKeys(taskRunners), ecsService)...) {
-			for _, runs := range inv.definitionsIn(taskDefinitionArgument(runner), runner) {
-				inv.runners[runs] = append(inv.runners[runs], runner)
-			}
-		}
-	}
-	return inv.runners[definition]
+	return inv.linked(runsDefinition, referent{origin: definition.Resource})
 }
 
 // warnOfBaseRunners names what keeps Terraform's image, since a release never writes the base family.
@@ -96,12 +92,4 @@ func (r *report) hasTarget(declared *resource) bool {
 	return slices.ContainsFunc(r.subjects, func(s *subject) bool {
 		return slices.Contains(s.kind.resources, declared.Type) && (declared.name.Is(s.Name) || parseAddress(s.Terraform).contains(address))
 	})
-}
-
-// warnOfSharedFamily says if Terraform registers revisions in the family of the releases.
-func (a *audit) warnOfSharedFamily() {
-	for _, other := range a.inventory.named(a.ReleaseFamily(), ecsTaskDefinition) {
-		a.warn("releases are registered in the family %q, and so is %s: a rollback could take one of its revisions for a release. Give the target `family: %s`.",
-			a.ReleaseFamily(), other, yamlText(a.ReleaseFamily()+"-release"))
-	}
 }

@@ -4,14 +4,12 @@ import (
 	"slices"
 
 	"github.com/org/evolve-deploy/deploy"
-	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
 
 const (
-	cloudFunction   = "google_cloudfunctions2_function"
-	cloudFunctionV1 = "google_cloudfunctions_function"
+	cloudFunction = "google_cloudfunctions2_function"
 
 	functionBuild     = "build_config"
 	functionService   = "service_config"
@@ -21,6 +19,11 @@ const (
 	// The provider keeps the object that it first sent, and never reads back the one that a release has written.
 	rebuildAdvice = "Apply it with the live version's archive as the object and " + functionBuild + "[0].source out of ignore_changes, or release again after the apply."
 )
+
+var cloudFunctionKind = kind{
+	resources: []string{cloudFunction}, uncovered: []string{"google_cloudfunctions_function"}, refuseUncovered: (*audit).firstGeneration,
+	check: (*audit).cloudFunction, reverts: (*subject).cloudFunctionReverts, draft: (*draft).cloudFunction,
+}
 
 func (a *audit) cloudFunction() {
 	r, service := a.resource, a.resource.First(functionService)
@@ -33,11 +36,7 @@ func (a *audit) cloudFunction() {
 		needs = append(needs, need{path: pathTo(functionService, functionSecrets), what: "the old environment"})
 	}
 	a.requireIgnored(r.Resource, needs)
-	declared, known := service.Attr(functionVariables).Entries()
-	if !known {
-		declared = []eval.Entry{{Key: service.Attr(functionVariables)}}
-	}
-	a.warnIgnoredVariables(r.Ignored(), variables, declared)
+	a.warnIgnoredVariables(r.Ignored(), variables, declaredMap(service.Attr(functionVariables)))
 	if repository := r.First(functionBuild, "source", "repo_source"); repository.Present() && !repository.UnknownCount {
 		a.hazard(repository.Place, "is built from a repository", "a release writes an archive in Cloud Storage, so it is refused. Give it a storage_source")
 	}
@@ -48,16 +47,19 @@ func (a *audit) cloudFunction() {
 
 // writesFunctionSecrets reports whether a release adds a secret variable, or replaces or removes one of Terraform's.
 func (a *audit) writesFunctionSecrets() bool {
-	refersToSecret := func(v config.Variable) bool { return v.Reference != nil && v.Reference.Store == config.Secret }
 	isWritten := func(secret eval.Block) bool {
 		return slices.ContainsFunc(slices.Concat(a.ownedVariables(), a.service.Unset, a.Unset), secret.Attr("key").CouldBe)
 	}
-	return slices.ContainsFunc(a.variables(), refersToSecret) || slices.ContainsFunc(a.resource.Blocks(functionService, functionSecrets), isWritten)
+	return len(a.secretNames()) > 0 || slices.ContainsFunc(a.resource.Blocks(functionService, functionSecrets), isWritten)
 }
 
-func (a *audit) firstGeneration(r *resource) {
+func (a *audit) firstGeneration(r *resource) bool {
+	if !r.name.Is(a.Name) {
+		return false
+	}
 	rule := contract.Rule{Code: deploy.Unsupported, Fix: "Declare it as a " + cloudFunction + "."}
 	a.refuse(r.Place, rule.Refusal(r.Address+" is a 1st-generation function, which has no Cloud Run revision to show what serves"))
+	return true
 }
 
 func (s *subject) cloudFunctionReverts(c *change) (reverts []revert) {
@@ -79,17 +81,9 @@ func (s *subject) cloudFunctionReverts(c *change) (reverts []revert) {
 
 func (d *draft) cloudFunction(r *resource, _ *subject) {
 	source := r.First(functionBuild, "source", "storage_source")
-	version, key := splitVersion(public(nameBehind(source.Attr("object"), "google_storage_bucket_object")))
+	version, key := splitVersion(public(follow(source.Attr("object"), "google_storage_bucket_object", "name")))
 	d.version(version)
 	d.line(2, "code", "")
-	d.setOr(3, "bucket", publicName(nameBehind(source.Attr("bucket"), "google_storage_bucket")), placeholder, "the bucket that holds its archives")
+	d.setOr(3, "bucket", publicName(follow(source.Attr("bucket"), "google_storage_bucket", "name")), placeholder, "the bucket that holds its archives")
 	d.setOr(3, "key", key, d.subject+"-{{.version}}.zip", "the name of a version's archive")
-}
-
-// nameBehind follows a value to the name of the resource that it comes from, if that is of this type.
-func nameBehind(value eval.Value, resourceType string) eval.Value {
-	if origin := value.Origin(); origin != nil && origin.Type == resourceType {
-		return origin.Attr("name")
-	}
-	return value
 }

@@ -2,12 +2,19 @@ package terraform
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
+)
+
+var (
+	listenerRules = []string{"aws_lb_listener_rule", "aws_alb_listener_rule"}
+	listeners     = []string{"aws_lb_listener", "aws_alb_listener"}
+	targetGroups  = []string{"aws_lb_target_group", "aws_alb_target_group"}
 )
 
 // loadBalancers checks what ECS needs to shift a service's traffic.
@@ -42,7 +49,7 @@ func (a *audit) listenerRule(argument string, reference eval.Value, seen map[*ev
 	case reference.Absent() || seen[rule]:
 	case rule != nil && rule.Managed() && slices.Contains(slices.Concat(listenerRules, listeners), rule.Type):
 		seen[rule] = true
-		a.requireIgnored(rule, []need{blockNeed(rule, actionBlock(rule.Type), "the weights that ECS has swapped, and send traffic to a group with no tasks")})
+		a.requireIgnored(rule, []need{routingNeed(rule, actionBlock(rule.Type), "the weights that ECS has swapped, and send traffic to a group with no tasks")})
 	default:
 		a.notChecked("the %s of %s (%s) does not lead to a rule in this Terraform. Make sure that the rule ignores `action`, or the listener `default_action`.",
 			argument, a.resource.Address, reference.Place)
@@ -58,10 +65,7 @@ func (a *audit) warnRequestScaling() {
 		if !metric.Is("ALBRequestCountPerTarget") {
 			continue
 		}
-		id := policy.Attr("resource_id")
-		if target := id.Origin(); target != nil && target.Type == "aws_appautoscaling_target" {
-			id = target.Attr("resource_id")
-		}
+		id := follow(policy.Attr("resource_id"), "aws_appautoscaling_target", "resource_id")
 		// With a cluster that is unknown, the id still ends in the service's name or a reference to it.
 		reference := a.resource.Reference(policy.Resource)
 		namesService := strings.HasSuffix(id.End(), "/"+a.Name) || reference != "" && strings.Contains(id.Source(), reference+".name")
@@ -150,4 +154,58 @@ func forwardedGroups(rule *resource) (groups []*eval.Resource) {
 		}
 	}
 	return filter(groups, func(group *eval.Resource) bool { return group != nil })
+}
+
+// routingNeed is the need to ignore a block that routes traffic. If there is only one, `name[0]` also counts.
+func routingNeed(r *eval.Resource, name, what string) need {
+	n := need{path: eval.Path{name}, what: what, routesTraffic: true}
+	if blocks := r.Blocks(name); len(blocks) == 1 && !blocks[0].UnknownCount {
+		n.alternatives = [][]eval.Path{{n.path.With(eval.Index(0))}}
+	}
+	return n
+}
+
+func (p *planIndex) listenerRules(s *subject, c *change) (all []*change) {
+	if !s.staged() {
+		return nil
+	}
+	for _, balancer := range c.before.at("load_balancer").elements() {
+		for _, argument := range []string{contract.ProductionRule, contract.TestRule} {
+			if arn := balancer.at(contract.AdvancedBlock, argument).text(); arn != "" {
+				all = appendNew(all, p.byName[arn]...)
+			}
+		}
+	}
+	return all
+}
+
+// forwarding compares the target groups that a listener or a rule sends requests to.
+func (c *change) forwarding() []revert {
+	name := actionBlock(c.Type)
+	if !c.after.at(name).unknown() && maps.Equal(forwardShares(c.before.at(name)), forwardShares(c.after.at(name))) {
+		return nil
+	}
+	return []revert{{what: "the target groups that get its traffic", ignore: eval.Path{name}}}
+}
+
+// forwardShares returns each target group's fraction of the requests.
+func forwardShares(actions planValue) map[string]float64 {
+	shares, total := map[string]float64{}, 0.0
+	for _, action := range actions.elements() {
+		groups := action.at("forward", "target_group").elements()
+		for _, group := range groups {
+			if weight, _ := group.at("weight").value.(float64); weight > 0 {
+				shares[group.at("arn").text()] += weight
+				total += weight
+			}
+		}
+		if only := action.at("target_group_arn"); len(groups) == 0 && (only.text() != "" || only.unknown()) {
+			shares[only.text()]++
+			total++
+		}
+	}
+	for group := range shares {
+		shares[group] /= total
+	}
+	return shares
 }

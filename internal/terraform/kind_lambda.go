@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -8,6 +9,19 @@ import (
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
 )
+
+const (
+	lambdaFunction = "aws_lambda_function"
+	lambdaAlias    = "aws_lambda_alias"
+)
+
+var lambdaKind = kind{
+	resources: []string{lambdaFunction}, uncovered: []string{"awscc_lambda_function"}, related: []string{lambdaAlias},
+	namedBy: map[string]string{lambdaFunction: "function_name", "awscc_lambda_function": "function_name"},
+	check:   (*audit).lambda, hazards: (*audit).lambdaHazards, reverts: (*subject).lambdaReverts, draft: (*draft).lambda,
+	role:   func(_ *inventory, r *resource) eval.Value { return r.Attr("role") },
+	routes: &routes{types: []string{lambdaAlias}, key: func(c *change) string { return aliasKey(c, c.current().at("name").text()) }, of: (*planIndex).alias},
+}
 
 // packageArguments make the provider upload Terraform's code again when they change,
 // as s3_key and image_uri do.
@@ -20,12 +34,7 @@ func (a *audit) lambda() {
 		needs = append(needs, a.environmentNeed(variables))
 	}
 	a.requireIgnored(a.resource.Resource, needs)
-	environment := a.resource.First("environment").Attr("variables")
-	declared, known := environment.Entries()
-	if !known {
-		declared = []eval.Entry{{Key: environment}}
-	}
-	a.warnIgnoredVariables(a.resource.Ignored(), variables, declared)
+	a.warnIgnoredVariables(a.resource.Ignored(), variables, declaredMap(a.resource.First("environment").Attr("variables")))
 	if a.Alias != "" {
 		a.alias()
 	}
@@ -67,31 +76,25 @@ func (a *audit) environmentNeed(variables eval.Path) need {
 	return n
 }
 
-// functionKey finds a function's aliases: by its name or, if that is unknown, by its resource.
-// The zero key has the aliases whose function is unknown.
-type functionKey struct {
-	name   string
-	origin *eval.Resource
-}
-
-func functionOf(alias *resource) functionKey {
+// aliasOf leads to an alias's function: by its resource, or else by its name.
+var aliasOf = &link{from: []string{lambdaAlias}, to: func(_ *inventory, alias *resource) []referent {
 	function := alias.Attr("function_name")
 	if origin := function.Origin(); origin != nil && origin.Type == lambdaFunction {
 		if origin.Managed() {
-			return functionKey{origin: origin}
+			return []referent{{origin: origin}}
 		}
 		function = origin.Attr("function_name")
 	}
 	name, _ := function.Text()
-	return functionKey{name: functionName(name)}
-}
+	return []referent{{name: functionName(name)}}
+}}
 
 func (inv *inventory) aliasesOf(function *resource) []*resource {
-	aliases := inv.aliases[functionKey{origin: function.Resource}]
+	aliases := inv.linked(aliasOf, referent{origin: function.Resource})
 	if name, _ := function.name.Text(); name != "" {
-		return slices.Concat(aliases, inv.aliases[functionKey{name: name}])
+		return slices.Concat(aliases, inv.linked(aliasOf, referent{name: name}))
 	}
-	return slices.Clone(aliases)
+	return aliases
 }
 
 // functionName takes the name from a function's name or ARN.
@@ -109,7 +112,7 @@ func (a *audit) alias() {
 	}
 	own := a.inventory.aliasesOf(a.resource)
 	if !a.resource.name.Is(a.Name) {
-		own = append(own, a.inventory.aliases[functionKey{name: a.Name}]...)
+		own = append(own, a.inventory.linked(aliasOf, referent{name: a.Name})...)
 	}
 	if named := filter(own, func(r *resource) bool { return r.name.Is(a.Alias) }); len(named) > 0 {
 		a.requireIgnored(prefer(named, func(r *resource) bool { return r.root == a.resource.root })[0].Resource, []need{
@@ -118,7 +121,7 @@ func (a *audit) alias() {
 		})
 		return
 	}
-	if possible := filter(append(own, a.inventory.aliases[functionKey{}]...), func(r *resource) bool { return r.name.CouldBe(a.Alias) }); len(possible) > 0 {
+	if possible := filter(append(own, a.inventory.linked(aliasOf, referent{})...), func(r *resource) bool { return r.name.CouldBe(a.Alias) }); len(possible) > 0 {
 		a.notChecked("whether %s is its alias %q cannot be worked out. %s, or make sure that the alias ignores function_version and routing_config.", possible[0], a.Alias, adviseVarFile)
 		return
 	}
@@ -142,4 +145,62 @@ func repeatedLike(r *resource) (lines []string, reference string) {
 		return []string{"count = length(" + r.Declared() + ")", ""}, r.Declared() + "[count.index]"
 	}
 	return nil, r.Declared()
+}
+
+func (a *audit) lambdaHazards() {
+	if publish := a.resource.Attr("publish"); publish.Is("true") && a.Alias != "" {
+		a.hazard(publish.Place, "sets publish", "Terraform then publishes versions of its own, which no release has tested. Leave it off")
+	}
+	if managed := a.resource.First("capacity_provider_config"); managed.Present() && !managed.UnknownCount && a.Alias == "" {
+		a.hazard(managed.Place, "runs on managed instances", "a release is refused there unless the target has an `alias`")
+	}
+}
+
+// aliasKey takes the function's name from a change to the function, or to an alias of it.
+func aliasKey(c *change, alias string) string {
+	return nameKey(lambdaAlias, functionName(c.current().at("function_name").text())+":"+alias)
+}
+
+func (p *planIndex) alias(s *subject, function *change) []*change {
+	if s.Alias == "" {
+		return nil
+	}
+	return p.byName[aliasKey(function, s.Alias)]
+}
+
+func (s *subject) lambdaReverts(c *change) []revert {
+	if c.Type == lambdaAlias {
+		return slices.Concat(c.scalars("function_version"), c.unshown("its weights", "routing_config"))
+	}
+	// The provider computes a new code_sha256 whenever it is not set and the code may change.
+	arguments := filter(packageArguments, func(argument string) bool { return argument != "code_sha256" || !c.after.at(argument).unknown() })
+	reverts := c.scalars(append([]string{"image_uri", "s3_key", "s3_bucket"}, arguments...)...)
+	if differs(c.before.at("architectures"), c.after.at("architectures")) {
+		reverts = append(reverts, revert{
+			what:   "architectures, for which the provider uploads Terraform's code again",
+			advice: "To change the architecture, set the live version's package in Terraform first, and release again after the apply.",
+		})
+	}
+	if s.managesEnv() {
+		reverts = append(reverts, variableReverts(eval.Path{"environment"}, c.before.at("environment", "variables"), c.after.at("environment", "variables"))...)
+	}
+	return reverts
+}
+
+func (d *draft) lambda(r *resource, _ *subject) {
+	if image := r.Attr("image_uri"); !image.Absent() {
+		d.image(image)
+	} else {
+		version, key := splitVersion(public(r.Attr("s3_key")))
+		d.version(version)
+		d.line(2, "code", "")
+		d.setOr(3, "bucket", publicName(follow(r.Attr("s3_bucket"), "aws_s3_bucket", "bucket")), placeholder, "the bucket that holds its packages")
+		d.setOr(3, "key", key, d.subject+"-{{.version}}.zip", "the key of a version's package")
+	}
+	switch aliases := d.inventory.aliasesOf(r); {
+	case len(aliases) == 1:
+		d.setOr(2, "alias", publicName(aliases[0].name), placeholder, "the alias that a release moves")
+	case len(aliases) > 1:
+		d.guess(2, "alias", cmp.Or(publicName(aliases[0].name), placeholder), "the alias that a release moves, of the several that it has")
+	}
 }
