@@ -84,19 +84,24 @@ type report struct {
 // subject is a target that is being checked, with its service and cloud.
 type subject struct {
 	config.Target
-	kind     kind
-	service  config.Service
-	cloud    config.Cloud
-	report   *report
-	found    []string      // the resources that it was matched to
-	accepted []deploy.Code // the codes in its `accept` that it has met
+	kind         kind
+	declaredName string // of its resource
+	service      config.Service
+	cloud        config.Cloud
+	report       *report
+	found        []string      // the resources that it was matched to
+	accepted     []deploy.Code // the codes in its `accept` that it has met
 }
 
 func newReport(cfg *config.Config, options Options) *report {
 	r := &report{environment: cfg.Environment, strict: options.Strict, tasks: tasksOf(cfg)}
 	for _, service := range cfg.Services {
 		for _, target := range service.Targets {
-			r.subjects = append(r.subjects, &subject{Target: target, kind: kinds[target.Type], service: service, cloud: cfg.Cloud, report: r})
+			s := &subject{Target: target, kind: kinds[target.Type], declaredName: target.Name, service: service, cloud: cfg.Cloud, report: r}
+			if s.kind.template != nil {
+				s.declaredName = s.kind.template.name(target)
+			}
+			r.subjects = append(r.subjects, s)
 		}
 	}
 	return r

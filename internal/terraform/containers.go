@@ -33,7 +33,7 @@ func (a *audit) containerNeeds() (needs []need) {
 		return needs
 	}
 	needsOf := func(list eval.Path, i int, container eval.Block) []need {
-		a.warnIgnoredVariables(ignored, list.With(eval.Index(i), "env"), declaredEnv(container))
+		a.warnIgnoredVariables(list.With(eval.Index(i), "env"), declaredEnv(container))
 		return needsAt(list, i)
 	}
 	var inits []eval.Block
@@ -182,7 +182,8 @@ func declaredMap(variables eval.Value) []eval.Entry {
 
 // warnIgnoredVariables warns of variables that Terraform declares and, because it ignores
 // the environment, never updates.
-func (a *audit) warnIgnoredVariables(ignored eval.Ignored, env eval.Path, declared []eval.Entry) {
+func (a *audit) warnIgnoredVariables(env eval.Path, declared []eval.Entry) {
+	ignored := a.resource.Ignored()
 	if ignored.All || !ignored.Covers(env) {
 		return
 	}

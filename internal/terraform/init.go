@@ -178,7 +178,7 @@ func (d *draft) accountOf(r *resource) string {
 	if allowed, _ := provider.Attr("allowed_account_ids").Entries(); len(allowed) == 1 {
 		sources = slices.Insert(sources, 0, allowed[0].Value)
 	}
-	if role := kinds[typeOf(r.declares)].role; role != nil {
+	if role := r.kind().role; role != nil {
 		sources = append(sources, role(d.inventory, r))
 	}
 	for _, source := range sources {

@@ -53,7 +53,7 @@ func (d *draft) service(r *resource) {
 
 // foundByName reports whether `check` needs no address to find a resource in the source.
 func (d *draft) foundByName(r *resource, name string) bool {
-	k := kinds[typeOf(r.declares)]
+	k := r.kind()
 	if isPlaceholder(name) || k.scope != nil && k.scope.misdrafted(r) {
 		return false
 	}
@@ -113,6 +113,15 @@ func (d *draft) sides(r *resource, shape *contract.Traffic) {
 		labels = slices.Compact(append(labels, "green"))
 		d.line(2, "strategy", "{ type: blue-green, labels: ["+yamlText(labels[0])+", "+yamlText(labels[1])+"] }")
 	}
+}
+
+// code writes the version and the `code` of a package in a bucket.
+func (d *draft) code(bucket, object eval.Value, bucketAdvice, keyAdvice string) {
+	version, key := splitVersion(public(object))
+	d.version(version)
+	d.line(2, "code", "")
+	d.setOr(3, "bucket", publicName(bucket), placeholder, bucketAdvice)
+	d.setOr(3, "key", key, d.subject+"-{{.version}}.zip", keyAdvice)
 }
 
 // follow returns an argument of the resource that a value comes from, if that is of this type, or else the value.

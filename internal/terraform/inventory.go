@@ -65,6 +65,31 @@ func loadInventory(dirs []string, inputs eval.Inputs) (*inventory, error) {
 	return inv, nil
 }
 
+// plannedInventory indexes the resources in plans: as they run, or as they will if they do not exist yet.
+func plannedInventory(paths []string) (*inventory, error) {
+	inv, types := newInventory(), inventoryTypes()
+	for _, path := range paths {
+		plan, err := readPlan(path)
+		if err != nil {
+			return nil, err
+		}
+		changes, err := decodeAll(plan.Changes, types)
+		if err != nil {
+			return nil, err
+		}
+		root := &eval.Root{Dir: path}
+		for _, c := range changes {
+			if now := c.current(); !c.actions.Delete() && !c.actions.Forget() {
+				address := parseAddress(c.Address)
+				if len(address) > 0 {
+					inv.add(root, eval.Planned(path, c.Address, c.Type, address[len(address)-1].name, now.value, now.sensitivity, now.unknowns))
+				}
+			}
+		}
+	}
+	return inv, nil
+}
+
 func (inv *inventory) add(root *eval.Root, declared *eval.Resource) {
 	r := &resource{Resource: declared, root: root, declares: declaredBy(declared), name: declared.Attr(nameArgument(declared.Type))}
 	address := parseAddress(r.Address).withoutKeys()

@@ -36,8 +36,8 @@ func (a *audit) cloudFunction() {
 		needs = append(needs, need{path: pathTo(functionService, functionSecrets), what: "the old environment"})
 	}
 	a.requireIgnored(r.Resource, needs)
-	a.warnIgnoredVariables(r.Ignored(), variables, declaredMap(service.Attr(functionVariables)))
-	if repository := r.First(functionBuild, "source", "repo_source"); repository.Present() && !repository.UnknownCount {
+	a.warnIgnoredVariables(variables, declaredMap(service.Attr(functionVariables)))
+	if repository := r.First(functionBuild, "source", "repo_source"); repository.Certain() {
 		a.hazard(repository.Place, "is built from a repository", "a release writes an archive in Cloud Storage, so it is refused. Give it a storage_source")
 	}
 	if latest := service.Attr("all_traffic_on_latest_revision"); latest.Is("false") {
@@ -48,7 +48,7 @@ func (a *audit) cloudFunction() {
 // writesFunctionSecrets reports whether a release adds a secret variable, or replaces or removes one of Terraform's.
 func (a *audit) writesFunctionSecrets() bool {
 	isWritten := func(secret eval.Block) bool {
-		return slices.ContainsFunc(slices.Concat(a.ownedVariables(), a.service.Unset, a.Unset), secret.Attr("key").CouldBe)
+		return slices.ContainsFunc(a.ownedVariables(), secret.Attr("key").CouldBe)
 	}
 	return len(a.secretNames()) > 0 || slices.ContainsFunc(a.resource.Blocks(functionService, functionSecrets), isWritten)
 }
@@ -81,9 +81,6 @@ func (s *subject) cloudFunctionReverts(c *change) (reverts []revert) {
 
 func (d *draft) cloudFunction(r *resource, _ *subject) {
 	source := r.First(functionBuild, "source", "storage_source")
-	version, key := splitVersion(public(follow(source.Attr("object"), "google_storage_bucket_object", "name")))
-	d.version(version)
-	d.line(2, "code", "")
-	d.setOr(3, "bucket", publicName(follow(source.Attr("bucket"), "google_storage_bucket", "name")), placeholder, "the bucket that holds its archives")
-	d.setOr(3, "key", key, d.subject+"-{{.version}}.zip", "the name of a version's archive")
+	d.code(follow(source.Attr("bucket"), "google_storage_bucket", "name"), follow(source.Attr("object"), "google_storage_bucket_object", "name"),
+		"the bucket that holds its archives", "the name of a version's archive")
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/terraform/edit"
 	"github.com/org/evolve-deploy/internal/terraform/eval"
@@ -86,7 +87,7 @@ func (a *audit) orWorker(rule contract.Rule) contract.Rule {
 }
 
 func (a *audit) requireNoIngress() {
-	if ingress := a.ingress(); ingress.Present() && !ingress.UnknownCount {
+	if a.ingress().Certain() {
 		a.refuse(a.place(), contract.NoWorker(a.resource.String()+" has an ingress"))
 	}
 }
@@ -94,11 +95,14 @@ func (a *audit) requireNoIngress() {
 // secrets checks that each ${secret:NAME} is a secret of the Container App or job.
 func (a *audit) secrets() {
 	// Jobs called the block "secrets" until version 4 of the provider.
-	blocks := append(a.resource.Blocks("secret"), a.resource.Blocks("secrets")...)
+	a.requireSecrets(append(a.resource.Blocks("secret"), a.resource.Blocks("secrets")...), a.undeclaredSecret)
+}
+
+func (a *audit) requireSecrets(blocks []eval.Block, refuse func(name string, blocks []eval.Block)) {
 	for _, name := range a.secretNames() {
 		possible := filter(blocks, func(b eval.Block) bool { return b.Attr("name").CouldBe(name) })
 		if len(possible) == 0 {
-			a.undeclaredSecret(name, blocks)
+			refuse(name, blocks)
 		} else if !slices.ContainsFunc(possible, func(b eval.Block) bool { return !b.UnknownCount && b.Attr("name").Is(name) }) {
 			a.unknown(fmt.Sprintf("whether %q is among the secrets", name), possible[0].Place)
 		}
@@ -161,5 +165,41 @@ func (d *draft) containerApp(r *resource, target *subject) {
 	d.containerBlocks(r, target)
 	if !singleRevision(r) {
 		d.sides(r, target.kind.traffic)
+	}
+}
+
+var containerAppJobKind = kind{
+	resources: []string{"azurerm_container_app_job"}, uncovered: []string{azureAPIResource},
+	containers: appContainers, initContainers: appInitContainers,
+	check: (*audit).containerAppJob, hazards: (*audit).taskJob, reverts: (*subject).containerReverts, draft: (*draft).containerBlocks,
+	spellings: map[string]kind{azureAPIResource + " microsoft.app/jobs": {
+		containers: azureAPIContainers, initContainers: azureAPIInitContainers, check: (*audit).azureAPIContainerApp,
+	}},
+}
+
+func (a *audit) containerAppJob() {
+	a.containerBlocks()
+	a.secrets()
+}
+
+// taskJob checks a Container Apps job on which a hook runs a task.
+func (a *audit) taskJob() {
+	tasks := filter(a.report.tasks, func(task config.TaskHook) bool { return task.Target == a.Address() })
+	if len(tasks) == 0 {
+		return
+	}
+	if retries := a.resource.Attr("replica_retry_limit"); above(retries, 0) {
+		a.hazard(retries.Place, "retries a replica", "Azure itself would repeat a task that failed. Set replica_retry_limit = 0")
+	}
+	for _, trigger := range []string{"manual_trigger_config", "schedule_trigger_config", "event_trigger_config"} {
+		if parallelism := a.resource.First(trigger).Attr("parallelism"); above(parallelism, 1) {
+			a.hazard(parallelism.Place, "starts several replicas at a time", "a task must run once, so it is refused. Set parallelism = 1")
+		}
+	}
+	hasCommand := slices.ContainsFunc(tasks, func(task config.TaskHook) bool { return len(task.Command) > 0 })
+	for _, container := range slices.Concat(a.resource.Blocks(appContainers...), a.resource.Blocks(appInitContainers...)) {
+		if mount := container.First("volume_mounts"); hasCommand && mount.Certain() {
+			a.hazard(mount.Place, "mounts a volume", "Azure would drop it from a task that has a `command`, so that is refused. Declare the command in Terraform")
+		}
 	}
 }

@@ -28,9 +28,12 @@ func (a *audit) azureAPIContainerApp() {
 		a.azureAPITraffic(configuration.Attr("activeRevisionsMode"))
 	}
 	secrets := slices.Concat(configuration.Blocks("secrets"), a.resource.Blocks("sensitive_body", "properties", "configuration", "secrets"))
-	for _, name := range a.secretNames() {
-		a.azureAPISecret(name, secrets)
-	}
+	a.requireSecrets(secrets, func(name string, _ []eval.Block) {
+		a.refuseIn(a.resource.Resource, a.resource.Place, contract.Rule{
+			Code: deploy.SecretUndeclared,
+			Fix:  fmt.Sprintf("Correct the name, or add `{ name = %s, keyVaultUrl = …, identity = … }` to the configuration's `secrets`, and apply that first.", contract.Quote(name)),
+		}, fmt.Sprintf("the config refers to ${secret:%s}, and %s has no secret of that name; a release refers to secrets, and never writes one", name, a.resource.Address))
+	})
 }
 
 // warnOfRewrites warns of other azapi resources that write the template, whatever this one ignores.
@@ -49,7 +52,7 @@ func (a *audit) azureAPITraffic(mode eval.Value) {
 	entries := r.Blocks(shape.Blocks...)
 	has := func(matches func(eval.Value, string) bool) bool {
 		return slices.ContainsFunc(entries, func(entry eval.Block) bool {
-			return matches(entry.Attr(shape.Percent), "100") && (matches(entry.Attr(shape.Label), labels[0]) || matches(entry.Attr(shape.Label), labels[1]))
+			return matches(entry.Attr(shape.Percent), "100") && a.hasSide(entry, matches)
 		})
 	}
 	if a.Worker {
@@ -84,17 +87,5 @@ func (a *audit) azureAPITraffic(mode eval.Value) {
 			Code: deploy.TrafficUndeclared,
 			Fix:  fmt.Sprintf("Set the ingress's `traffic = [{ latestRevision = true, weight = 100, label = %s }]`, and apply that before you ignore it.", contract.Quote(labels[0])),
 		}), fmt.Sprintf("%s has no traffic entry with weight = 100 and the label %q or %q; %s moves traffic between sides that Terraform has declared", r.Address, labels[0], labels[1], a.release()))
-	}
-}
-
-func (a *audit) azureAPISecret(name string, secrets []eval.Block) {
-	switch possible := filter(secrets, func(b eval.Block) bool { return b.Attr("name").CouldBe(name) }); {
-	case len(possible) == 0:
-		a.refuseIn(a.resource.Resource, a.resource.Place, contract.Rule{
-			Code: deploy.SecretUndeclared,
-			Fix:  fmt.Sprintf("Correct the name, or add `{ name = %s, keyVaultUrl = …, identity = … }` to the configuration's `secrets`, and apply that first.", contract.Quote(name)),
-		}, fmt.Sprintf("the config refers to ${secret:%s}, and %s has no secret of that name; a release refers to secrets, and never writes one", name, a.resource.Address))
-	case !slices.ContainsFunc(possible, func(b eval.Block) bool { return b.Attr("name").Is(name) }):
-		a.unknown(fmt.Sprintf("whether %q is among the secrets", name), possible[0].Place)
 	}
 }

@@ -39,7 +39,7 @@ func (a *audit) ecs() {
 	a.requireIgnored(a.resource.Resource, needs)
 	a.baseFamily()
 	a.controller()
-	if balancer := a.resource.First("load_balancer"); a.Worker && balancer.Present() && !balancer.UnknownCount {
+	if a.Worker && a.resource.First("load_balancer").Certain() {
 		a.refuse(a.place(), contract.NoWorker(a.resource.String()+" has a load_balancer"))
 	}
 	if !a.staged() {
@@ -126,7 +126,7 @@ func (d *draft) ecs(r *resource, target *subject) {
 	d.families(definition, target.Name)
 	advanced := r.First("load_balancer", contract.AdvancedBlock)
 	switch missing := filter(contract.AdvancedArguments, func(argument string) bool { return advanced.Attr(argument).Absent() }); {
-	case !advanced.Present() || advanced.UnknownCount:
+	case !advanced.Certain():
 	case len(missing) > 0:
 		d.warn("%s: it is released directly, since its %s lacks %s, which `strategy: { type: blue-green }` needs.", d.subject, contract.AdvancedBlock, joinWords(missing))
 	default:

@@ -57,7 +57,7 @@ func (a *audit) azureAPIFunctionApp() {
 }
 
 func (a *audit) functionAppHazards() {
-	if image := a.resource.First("site_config", "application_stack", "docker"); image.Present() && !image.UnknownCount {
+	if image := a.resource.First("site_config", "application_stack", "docker"); image.Certain() {
 		a.hazard(image.Place, "runs a container image", "a function-app target releases a zip package, so a release is refused")
 	}
 }

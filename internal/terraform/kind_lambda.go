@@ -34,7 +34,7 @@ func (a *audit) lambda() {
 		needs = append(needs, a.environmentNeed(variables))
 	}
 	a.requireIgnored(a.resource.Resource, needs)
-	a.warnIgnoredVariables(a.resource.Ignored(), variables, declaredMap(a.resource.First("environment").Attr("variables")))
+	a.warnIgnoredVariables(variables, declaredMap(a.resource.First("environment").Attr("variables")))
 	if a.Alias != "" {
 		a.alias()
 	}
@@ -65,7 +65,7 @@ func (a *audit) codeNeeds() (needs []need) {
 // config sets, also counts, but only if the block is declared: otherwise those paths ignore nothing.
 func (a *audit) environmentNeed(variables eval.Path) need {
 	n := need{path: eval.Path{"environment"}, what: "the old environment"}
-	if block := a.resource.First("environment"); !block.Present() || block.UnknownCount {
+	if !a.resource.First("environment").Certain() {
 		return n
 	}
 	n.alternatives = [][]eval.Path{{variables}}
@@ -151,7 +151,7 @@ func (a *audit) lambdaHazards() {
 	if publish := a.resource.Attr("publish"); publish.Is("true") && a.Alias != "" {
 		a.hazard(publish.Place, "sets publish", "Terraform then publishes versions of its own, which no release has tested. Leave it off")
 	}
-	if managed := a.resource.First("capacity_provider_config"); managed.Present() && !managed.UnknownCount && a.Alias == "" {
+	if managed := a.resource.First("capacity_provider_config"); managed.Certain() && a.Alias == "" {
 		a.hazard(managed.Place, "runs on managed instances", "a release is refused there unless the target has an `alias`")
 	}
 }
@@ -191,11 +191,7 @@ func (d *draft) lambda(r *resource, _ *subject) {
 	if image := r.Attr("image_uri"); !image.Absent() {
 		d.image(image)
 	} else {
-		version, key := splitVersion(public(r.Attr("s3_key")))
-		d.version(version)
-		d.line(2, "code", "")
-		d.setOr(3, "bucket", publicName(follow(r.Attr("s3_bucket"), "aws_s3_bucket", "bucket")), placeholder, "the bucket that holds its packages")
-		d.setOr(3, "key", key, d.subject+"-{{.version}}.zip", "the key of a version's package")
+		d.code(follow(r.Attr("s3_bucket"), "aws_s3_bucket", "bucket"), r.Attr("s3_key"), "the bucket that holds its packages", "the key of a version's package")
 	}
 	switch aliases := d.inventory.aliasesOf(r); {
 	case len(aliases) == 1:

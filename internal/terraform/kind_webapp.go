@@ -52,7 +52,7 @@ func (a *audit) webApp() {
 // settingNeeds has a need for each variable, so that the other settings stay Terraform's. The names that envFrom brings are unknown here.
 func (a *audit) settingNeeds() (needs []need) {
 	declared, _ := a.resource.Attr(appSettings).Entries()
-	a.warnIgnoredVariables(a.resource.Ignored(), eval.Path{appSettings}, declared)
+	a.warnIgnoredVariables(eval.Path{appSettings}, declared)
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(a.ownedVariables()))) {
 		if refusal := contract.CheckSettingName(name); refusal != nil {
 			a.refuse(a.resource.Place, refusal)

@@ -77,17 +77,11 @@ type template struct {
 	target   func(*resource) string // names the target that init makes of one
 }
 
-// declaredName is the name of the target's resource.
-func (s *subject) declaredName() string {
-	if s.kind.template != nil {
-		return s.kind.template.name(s.Target)
-	}
-	return s.Name
-}
+func (r *resource) kind() kind { return kinds[typeOf(r.declares)] }
 
 // targetOf returns the name of the target that a resource declares, which is "" if it is unknown.
 func targetOf(r *resource) string {
-	if template := kinds[typeOf(r.declares)].template; template != nil {
+	if template := r.kind().template; template != nil {
 		return template.target(r)
 	}
 	return publicName(r.name)

@@ -22,41 +22,41 @@ func (a *audit) match() *resource {
 	if a.Terraform != "" {
 		return a.matchAddress()
 	}
-	named := filter(a.inventory.named(a.declaredName(), a.kind.types()...), a.inScope)
-	if len(named) > 0 {
-		return a.choose(named)
+	named := a.inventory.named(a.declaredName, a.kind.types()...)
+	if here := filter(named, a.inScope); len(here) > 0 {
+		return a.choose(here)
 	}
 	if template := a.kind.template; template != nil {
 		if meant := template.misnamed(a); meant != nil {
 			return meant
 		}
 	}
-	if uncovered := a.inventory.named(a.declaredName(), a.kind.uncovered...); len(uncovered) > 0 {
+	if uncovered := a.inventory.named(a.declaredName, a.kind.uncovered...); len(uncovered) > 0 {
 		a.uncovered(uncovered[0])
 		return nil
 	}
-	if possible := filter(a.inventory.possiblyNamed(a.declaredName(), a.kind.types()...), a.inScope); len(possible) > 0 {
+	if possible := filter(a.inventory.possiblyNamed(a.declaredName, a.kind.types()...), a.inScope); len(possible) > 0 {
 		likeliest := prefer(possible, a.resemblesTarget)[0]
 		a.notChecked("no %s is known to be named %q, but the name of %s cannot be worked out. %s, or add %s to the target.",
-			a.kind.typeNames(), a.declaredName(), likeliest, adviseVarFile, terraformKey(likeliest))
+			a.kind.typeNames(), a.declaredName, likeliest, adviseVarFile, terraformKey(likeliest))
 		return nil
 	}
-	if uncovered := a.inventory.possiblyNamed(a.declaredName(), a.kind.uncovered...); len(uncovered) > 0 {
+	if uncovered := a.inventory.possiblyNamed(a.declaredName, a.kind.uncovered...); len(uncovered) > 0 {
 		a.uncovered(uncovered[0])
 		return nil
 	}
-	if elsewhere := a.inventory.named(a.declaredName(), a.kind.types()...); len(elsewhere) > 0 {
-		a.refuse(a.place(), a.kind.scope.refuse(a.subject, elsewhere[0]))
+	if len(named) > 0 {
+		a.refuse(a.place(), a.kind.scope.refuse(a.subject, named[0]))
 		return nil
 	}
 	if len(a.inventory.unread) > 0 {
 		a.notChecked("no %s that was read is named %q, but it may be in %s. %s; if its name is computed, also give the target a `terraform:` key with its address.",
-			a.kind.typeNames(), a.declaredName(), unreadModules(a.inventory.unread), adviseGet)
+			a.kind.typeNames(), a.declaredName, unreadModules(a.inventory.unread), adviseGet)
 		return nil
 	}
 	a.refuse(a.place(), &deploy.Refusal{
 		Code:    deploy.TargetMissing,
-		Problem: fmt.Sprintf("Terraform declares no %s named %q%s; a release changes a resource, and never creates one", a.kind.typeNames(), a.declaredName(), a.nearMiss()),
+		Problem: fmt.Sprintf("Terraform declares no %s named %q%s; a release changes a resource, and never creates one", a.kind.typeNames(), a.declaredName, a.nearMiss()),
 		Fix: "Declare it, or correct the target's name. If it is declared elsewhere, add that folder with --terraform; if its name " +
 			"depends on variables, pass them with --var-file, or give the target a `terraform:` key with the resource's address.",
 	})
@@ -158,12 +158,12 @@ func (a *audit) matchAddress() *resource {
 	})
 	switch {
 	case len(candidates) > 0:
-		candidates = prefer(candidates, func(r *resource) bool { return r.name.CouldBe(a.declaredName()) })
-		r := a.choose(prefer(candidates, func(r *resource) bool { return r.name.Is(a.declaredName()) }))
+		candidates = prefer(candidates, func(r *resource) bool { return r.name.CouldBe(a.declaredName) })
+		r := a.choose(prefer(candidates, func(r *resource) bool { return r.name.Is(a.declaredName) }))
 		if r != nil && isPlaceholder(a.Name) {
 			a.warn("%s was checked, but the target's `name` is still a placeholder. Write its name in the cloud there.", r)
-		} else if r != nil && !r.name.CouldBe(a.declaredName()) {
-			a.warn("%s was checked, but it is not named %q. If Terraform takes the name from a variable, pass that with --var-file.", r, a.declaredName())
+		} else if r != nil && !r.name.CouldBe(a.declaredName) {
+			a.warn("%s was checked, but it is not named %q. If Terraform takes the name from a variable, pass that with --var-file.", r, a.declaredName)
 		}
 		if r != nil && !a.inScope(r) {
 			a.warn("%s. It was checked all the same.", a.kind.scope.refuse(a.subject, r).Problem)
@@ -175,8 +175,8 @@ func (a *audit) matchAddress() *resource {
 		a.notChecked("`terraform: %s` leads into %s. %s.", a.Terraform, unreadModules(unread), adviseGet)
 	default:
 		fix := "Correct the address: `terraform state list` shows them. If a count or for_each leaves it out, pass the variables with --var-file."
-		if named := a.inventory.named(a.declaredName(), a.kind.types()...); len(named) > 0 {
-			fix = fmt.Sprintf("Remove the key, or write %s: that resource is named %q.", terraformKey(named[0]), a.declaredName())
+		if named := a.inventory.named(a.declaredName, a.kind.types()...); len(named) > 0 {
+			fix = fmt.Sprintf("Remove the key, or write %s: that resource is named %q.", terraformKey(named[0]), a.declaredName)
 		}
 		a.refuse(a.place(), &deploy.Refusal{Code: deploy.TargetMissing, Fix: fix, Problem: fmt.Sprintf("Terraform declares no %s at %s", a.kind.typeNames(), a.Terraform)})
 	}
@@ -185,16 +185,16 @@ func (a *audit) matchAddress() *resource {
 
 // nearMiss describes the resource that was most likely meant, if there is one.
 func (a *audit) nearMiss() string {
-	hint, least := "", max(2, len(a.declaredName())/3)+1
+	hint, least := "", max(2, len(a.declaredName)/3)+1
 	for _, r := range a.inventory.ofType(a.kind.types()...) {
 		name, public := r.name.Public()
 		distance := least
 		switch {
-		case least == 1, !public, len(name) > len(a.declaredName())+32:
-		case strings.Contains(name, a.declaredName()):
+		case least == 1, !public, len(name) > len(a.declaredName)+32:
+		case strings.Contains(name, a.declaredName):
 			distance = 2
-		case max(len(name)-len(a.declaredName()), len(a.declaredName())-len(name)) < least:
-			distance = levenshtein.Distance(name, a.declaredName(), nil)
+		case max(len(name)-len(a.declaredName), len(a.declaredName)-len(name)) < least:
+			distance = levenshtein.Distance(name, a.declaredName, nil)
 		}
 		if distance < least {
 			hint, least = fmt.Sprintf(" (%s is named %q)", r.Address, name), distance

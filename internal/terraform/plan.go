@@ -1,6 +1,7 @@
 package terraform
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -57,7 +58,11 @@ func checkPlan(r *report, path string, planned map[*subject]bool) error {
 			if !slices.ContainsFunc(s.found, func(found string) bool { return strings.HasPrefix(found, c.Address+" (") }) {
 				s.found = append(s.found, c.Address)
 			}
-			for _, part := range append([]*change{c}, index.trafficChanges(s, c)...) {
+			parts := []*change{c}
+			if s.kind.routes != nil {
+				parts = append(parts, s.kind.routes.of(index, s, c)...)
+			}
+			for _, part := range parts {
 				index.checkChange(s, part)
 				index.listDrift(s, part)
 			}
@@ -79,25 +84,19 @@ func indexPlan(path string, plan *planFile) (*planIndex, error) {
 		}
 	}
 	types := append(resourceTypes(), sortedKeys(index.routes)...)
-	for i, planned := range slices.Concat(plan.Changes, plan.Drift) {
-		if planned.Mode == tfjson.DataResourceMode || planned.Deposed != "" || !slices.Contains(types, planned.Type) {
-			continue
-		}
-		c, err := planned.decode()
-		if err != nil {
-			return nil, err
-		}
-		if i < len(plan.Changes) {
-			index.add(c)
-			continue
-		}
+	changes, err := decodeAll(plan.Changes, types)
+	drift, driftErr := decodeAll(plan.Drift, types)
+	for _, c := range changes {
+		index.add(c)
+	}
+	for _, c := range drift {
 		index.drift[c.Address] = c
 		// A refresh-only plan has drift but no changes. Add a no-op, so that the target is found.
 		if !slices.ContainsFunc(index.byAddress[parseAddress(c.Address).withoutKeys()], func(other *change) bool { return other.Address == c.Address }) {
-			index.add(&change{plannedChange: planned, actions: tfjson.Actions{tfjson.ActionNoop}, before: c.before, after: c.before})
+			index.add(&change{plannedChange: c.plannedChange, actions: tfjson.Actions{tfjson.ActionNoop}, before: c.before, after: c.before})
 		}
 	}
-	return index, nil
+	return index, cmp.Or(err, driftErr)
 }
 
 func (p *planIndex) add(c *change) {
@@ -113,7 +112,7 @@ func (p *planIndex) add(c *change) {
 // name. The `terraform:` key is used only if several resources have the name, or none has.
 func (p *planIndex) find(s *subject) (changes []*change) {
 	for _, t := range s.kind.types() {
-		changes = append(changes, p.byName[nameKey(t, s.declaredName())]...)
+		changes = append(changes, p.byName[nameKey(t, s.declaredName)]...)
 	}
 	changes = filter(changes, func(c *change) bool { return s.kind.scope == nil || s.kind.scope.mayHold(s, c) })
 	for _, l := range s.locations() {
@@ -142,13 +141,6 @@ func (p *planIndex) find(s *subject) (changes []*change) {
 
 // matchesAnyLocation is true for an empty location, and for a project's number, which cannot be compared with an ID.
 func matchesAnyLocation(location string) bool { return strings.Trim(location, "0123456789") == "" }
-
-func (p *planIndex) trafficChanges(s *subject, c *change) []*change {
-	if s.kind.routes == nil {
-		return nil
-	}
-	return s.kind.routes.of(p, s, c)
-}
 
 func (p *planIndex) checkChange(s *subject, c *change) {
 	refusal := &deploy.Refusal{Code: deploy.TerraformReverts}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	tfjson "github.com/hashicorp/terraform-json"
@@ -91,16 +92,23 @@ type change struct {
 	replacePaths  []any // each a list of steps
 }
 
-func (p plannedChange) decode() (*change, error) {
-	var c tfjson.Change
-	if json.Unmarshal(p.Change, &c) != nil || len(c.Actions) == 0 {
-		return nil, &deploy.Refusal{Code: deploy.Unsupported, Problem: "the plan's entry for " + p.Address + " is in an unknown format", Fix: makePlan}
+// decodeAll returns the changes to managed resources of some types.
+func decodeAll(planned []plannedChange, types []string) (changes []*change, err error) {
+	for _, p := range planned {
+		if p.Mode == tfjson.DataResourceMode || p.Deposed != "" || !slices.Contains(types, p.Type) {
+			continue
+		}
+		var c tfjson.Change
+		if json.Unmarshal(p.Change, &c) != nil || len(c.Actions) == 0 {
+			return nil, &deploy.Refusal{Code: deploy.Unsupported, Problem: "the plan's entry for " + p.Address + " is in an unknown format", Fix: makePlan}
+		}
+		changes = append(changes, &change{
+			plannedChange: p, actions: c.Actions, replacePaths: c.ReplacePaths,
+			before: planValue{value: c.Before, sensitivity: c.BeforeSensitive},
+			after:  planValue{value: c.After, sensitivity: c.AfterSensitive, unknowns: c.AfterUnknown},
+		})
 	}
-	return &change{
-		plannedChange: p, actions: c.Actions, replacePaths: c.ReplacePaths,
-		before: planValue{value: c.Before, sensitivity: c.BeforeSensitive},
-		after:  planValue{value: c.After, sensitivity: c.AfterSensitive, unknowns: c.AfterUnknown},
-	}, nil
+	return changes, nil
 }
 
 // declares is the type under which it is indexed.

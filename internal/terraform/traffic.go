@@ -13,7 +13,7 @@ func (a *audit) requireFirstSide(rule contract.Rule) {
 	shape, labels := a.kind.traffic, a.service.Strategy.Labels
 	entries := a.resource.Blocks(shape.Blocks...)
 	full := filter(entries, func(entry eval.Block) bool { return entry.Attr(shape.Percent).CouldBe("100") })
-	possible := filter(full, func(entry eval.Block) bool { return slices.ContainsFunc(labels[:], entry.Attr(shape.Label).CouldBe) })
+	possible := filter(full, func(entry eval.Block) bool { return a.hasSide(entry, eval.Value.CouldBe) })
 	parent := a.resource.Block
 	if len(shape.Blocks) > 1 {
 		parent = a.resource.First(shape.Blocks[0])
@@ -27,7 +27,7 @@ func (a *audit) requireFirstSide(rule contract.Rule) {
 	}
 	if len(possible) > 0 {
 		certain := slices.ContainsFunc(possible, func(entry eval.Block) bool {
-			return !entry.UnknownCount && entry.Attr(shape.Percent).Is("100") && slices.ContainsFunc(labels[:], entry.Attr(shape.Label).Is)
+			return !entry.UnknownCount && entry.Attr(shape.Percent).Is("100") && a.hasSide(entry, eval.Value.Is)
 		})
 		if !certain || parent.UnknownCount {
 			a.unknown("the traffic", possible[0].Place)
@@ -40,7 +40,7 @@ func (a *audit) requireFirstSide(rule contract.Rule) {
 	switch {
 	case len(full) > 0:
 		at, rule.HCL = full[0].Attr(shape.Label).Place, shape.Label+" = "+contract.Quote(labels[0])
-	case len(entries) == 1 && slices.ContainsFunc(labels[:], entries[0].Attr(shape.Label).CouldBe):
+	case len(entries) == 1 && a.hasSide(entries[0], eval.Value.CouldBe):
 		at, rule.HCL = entries[0].Attr(shape.Percent).Place, shape.Percent+" = 100"
 	case len(entries) > 0:
 		at, rule.Fix = entries[0].Place, fmt.Sprintf("Replace the %s blocks with this one. %s", shape.Name(), rule.Fix)
@@ -49,15 +49,18 @@ func (a *audit) requireFirstSide(rule contract.Rule) {
 		a.resource.Address, shape.Name(), shape.Percent, shape.Label, labels[0], labels[1], a.release())).setting = a.labelSetting(shape, labels[0])
 }
 
-// tagsLatestApart reports whether one block gives the latest revision all traffic, and another gives it
-// a side's tag. matches is Value.Is for what is certain, or Value.CouldBe for what is possible.
+// hasSide reports whether an entry has one of the sides' labels. matches is Value.Is for what is certain, or Value.CouldBe for what is possible.
+func (a *audit) hasSide(entry eval.Block, matches func(eval.Value, string) bool) bool {
+	label, labels := entry.Attr(a.kind.traffic.Label), a.service.Strategy.Labels
+	return matches(label, labels[0]) || matches(label, labels[1])
+}
+
+// tagsLatestApart reports whether one block gives the latest revision all traffic, and another gives it a side's tag.
 func (a *audit) tagsLatestApart(entries []eval.Block, matches func(eval.Value, string) bool) bool {
-	shape, labels := a.kind.traffic, a.service.Strategy.Labels
+	shape := a.kind.traffic
 	latest := filter(entries, func(entry eval.Block) bool { return matches(entry.Attr(shape.Latest), shape.LatestValue) })
-	has := func(argument, value string) bool {
-		return slices.ContainsFunc(latest, func(entry eval.Block) bool { return matches(entry.Attr(argument), value) })
-	}
-	return shape.LabelsApart && has(shape.Percent, "100") && (has(shape.Label, labels[0]) || has(shape.Label, labels[1]))
+	return shape.LabelsApart && slices.ContainsFunc(latest, func(entry eval.Block) bool { return matches(entry.Attr(shape.Percent), "100") }) &&
+		slices.ContainsFunc(latest, func(entry eval.Block) bool { return a.hasSide(entry, matches) })
 }
 
 // refusePinnedTraffic refuses a direct release whose revision would get no traffic.

@@ -42,6 +42,9 @@ type Block struct {
 // Present is false for a block that is not declared.
 func (b Block) Present() bool { return b.body != nil || b.object != nil }
 
+// Certain reports whether the block is there, whatever the unknown values turn out to be.
+func (b Block) Certain() bool { return b.Present() && !b.UnknownCount }
+
 // Attr evaluates an argument. An absent one has the block's place.
 func (b Block) Attr(name string) Value {
 	if b.object != nil {
