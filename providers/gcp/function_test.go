@@ -108,6 +108,7 @@ func TestAFunctionIsRefused(t *testing.T) {
 		text    string
 	}{
 		"1st generation":      {"", func(b bench) { b.Cloud.Downgrade("site") }, deploy.Apply, deploy.Unsupported, "1st-generation"},
+		"a repository":        {"", func(b bench) { b.Cloud.BuildFromRepository("site") }, deploy.Apply, deploy.Unsupported, "Give it a storage_source"},
 		"pinned traffic":      {"env: { A: b }", pin, deploy.Apply, deploy.TrafficPinned, "never serve"},
 		"unreadable archives": {"", func(b bench) { b.OnEvery("storage.GetObject", sim.Deny) }, deploy.Apply, deploy.PermissionDenied, "objectViewer on the bucket gcf-v2-sources-"},
 		"a reserved variable": {"env: { FUNCTION_TARGET: x }", func(bench) {}, deploy.Apply, deploy.ConfigInvalid, "FUNCTION_TARGET"},

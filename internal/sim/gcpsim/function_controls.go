@@ -60,6 +60,13 @@ func (c *Cloud) EditFunction(name string, edit func(*functionspb.Function)) bool
 	return f != nil
 }
 
+// BuildFromRepository makes a function one whose source is a repository.
+func (c *Cloud) BuildFromRepository(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.function(name).BuildConfig.Source = &functionspb.Source{Source: &functionspb.Source_RepoSource{RepoSource: &functionspb.RepoSource{RepoName: name}}}
+}
+
 // Downgrade makes a function one of the 1st generation.
 func (c *Cloud) Downgrade(name string) {
 	c.mu.Lock()

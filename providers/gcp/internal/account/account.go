@@ -14,6 +14,13 @@ import (
 	"github.com/org/evolve-deploy/providers/gcp/internal/signin"
 )
 
+var requirements = api.Requirements{
+	"GetParameterVersion":   {Permission: "parametermanager.parameterVersions.get", Role: "roles/parametermanager.parameterViewer (parameterAccessor is not enough)"},
+	"ListParameterVersions": {Permission: "parametermanager.parameterVersions.list", Role: "roles/parametermanager.parameterViewer"},
+	"GetSecretVersion":      {Permission: "secretmanager.versions.get", Role: "roles/secretmanager.viewer"},
+	"ListLogEntries":        {Permission: "logging.logEntries.list", Role: "roles/logging.viewer"},
+}
+
 // Account is one project and region.
 type Account struct {
 	Project, Region string

@@ -23,7 +23,7 @@ const (
 func (a *Account) LastLines(ctx context.Context, filter string) []string {
 	ctx, cancel := context.WithTimeout(ctx, logTimeout)
 	defer cancel()
-	client := loggingpb.NewLoggingServiceV2Client(a.API.Conn("logging"))
+	client := loggingpb.NewLoggingServiceV2Client(a.API.Conn("logging", requirements))
 	// Without a time bound, Logging searches everything that it retains.
 	filter += fmt.Sprintf(` AND resource.labels.location=%q AND timestamp>=%q`, a.Region, time.Now().Add(-time.Hour).UTC().Format(time.RFC3339))
 	var lines []string

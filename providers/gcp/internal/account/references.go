@@ -57,7 +57,7 @@ func (a *Account) checkSecret(ctx context.Context, version SecretVersion) (warni
 	if !strings.HasPrefix(name, "projects/") {
 		name = "projects/" + a.Project + "/secrets/" + name
 	}
-	client := secretmanagerpb.NewSecretManagerServiceClient(a.API.Conn("secretmanager"))
+	client := secretmanagerpb.NewSecretManagerServiceClient(a.API.Conn("secretmanager", requirements))
 	found, err := client.GetSecretVersion(ctx, &secretmanagerpb.GetSecretVersionRequest{Name: name})
 	problem := "is " + strings.ToLower(found.GetState().String())
 	switch {
@@ -85,7 +85,7 @@ func (a *Account) Parameter(ctx context.Context, name string) (string, error) {
 		return "", refuse("cannot exist: Parameter Manager's names have only letters, digits, - and _",
 			"Write NAME, NAME:VERSION or projects/PROJECT/locations/LOCATION/parameters/NAME.")
 	}
-	client := parametermanagerpb.NewParameterManagerClient(a.API.RegionalConn("parametermanager", cmp.Or(match[2], "global")))
+	client := parametermanagerpb.NewParameterManagerClient(a.API.RegionalConn("parametermanager", cmp.Or(match[2], "global"), requirements))
 	parameter := cmp.Or(match[1], "projects/"+a.Project+"/locations/global") + "/parameters/" + match[3]
 	version, err := readParameter(ctx, client, parameter, cmp.Or(match[4], "latest"))
 	switch {

@@ -65,11 +65,13 @@ func New(access providers.Access, session *signin.Session) *Client {
 func perMinute(calls int) *throttle.Limit { return throttle.New(calls, float64(calls)/60) }
 
 // Conn is the connection to an API, such as "run". It is opened by its first call.
-func (c *Client) Conn(api string) grpc.ClientConnInterface { return c.RegionalConn(api, "global") }
+func (c *Client) Conn(api string, requirements Requirements) grpc.ClientConnInterface {
+	return c.RegionalConn(api, "global", requirements)
+}
 
 // RegionalConn is Conn for an API that has a host in each location.
-func (c *Client) RegionalConn(api, location string) grpc.ClientConnInterface {
-	return conn{c, api, location}
+func (c *Client) RegionalConn(api, location string, requirements Requirements) grpc.ClientConnInterface {
+	return conn{c, api, location, requirements}
 }
 
 // Close closes every connection.
@@ -126,6 +128,7 @@ func (c *Client) open(api, location string) (*grpc.ClientConn, error) {
 type conn struct {
 	*Client
 	api, location string
+	requirements  Requirements
 }
 
 // Invoke implements grpc.ClientConnInterface.
@@ -159,12 +162,12 @@ func (c conn) Invoke(ctx context.Context, method string, request, reply any, opt
 	send := func(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token, "x-goog-request-params", routing(method, prefix+field, resource))
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+token, "x-goog-request-params", c.routing(method, prefix+field, resource))
 		err := open.Invoke(ctx, method, request, reply, options...)
 		if status.Code(err) == codes.ResourceExhausted && quota != nil {
 			quota.Enforce()
 		}
-		return explain(err, method, resource)
+		return c.explain(err, method, resource)
 	}
 	if name := path.Base(method); strings.HasPrefix(name, "Update") || name == "RunJob" {
 		return deploy.Write{Name: name, Condition: conditionOf(subject)}.Send(ctx, send)
@@ -193,7 +196,7 @@ func (c conn) quotaOf(method string) *throttle.Limit {
 func subjectOf(method string, request proto.Message) (prefix string, subject protoreflect.Message) {
 	message := request.ProtoReflect()
 	if noun, isUpdate := strings.CutPrefix(path.Base(method), "Update"); isUpdate {
-		field := message.Descriptor().Fields().ByName(protoreflect.Name(strings.ToLower(noun)))
+		field := message.Descriptor().Fields().ByJSONName(strings.ToLower(noun[:1]) + noun[1:])
 		return field.TextName() + ".", message.Get(field).Message()
 	}
 	return "", message
@@ -217,9 +220,9 @@ func conditionOf(subject protoreflect.Message) string {
 	return "etag"
 }
 
-// routing is the header by which Google's front end finds the region.
-func routing(method, field, resource string) string {
-	if strings.Contains(method, ".Services/") || strings.Contains(method, ".Revisions/") || strings.Contains(method, ".Jobs/") {
+// routing is the header by which Google's front end finds the region. Cloud Run takes the location, but not for executions and tasks.
+func (c conn) routing(method, field, resource string) string {
+	if c.api == "run" && !strings.Contains(method, ".Executions/") && !strings.Contains(method, ".Tasks/") {
 		_, rest, _ := strings.Cut(resource, "/locations/")
 		field = "location"
 		resource, _, _ = strings.Cut(rest, "/")

@@ -13,35 +13,8 @@ import (
 	"github.com/org/evolve-deploy/deploy"
 )
 
-type requirement struct{ permission, role string }
-
-const (
-	developer = "roles/run.developer"
-	updater   = developer + ", roles/iam.serviceAccountUser on its runtime account, and roles/artifactregistry.reader"
-)
-
-var requirements = map[string]requirement{
-	"GetService":            {"run.services.get", developer},
-	"ListServices":          {"run.services.list", developer},
-	"UpdateService":         {"run.services.update", updater},
-	"GetRevision":           {"run.revisions.get", developer},
-	"GetJob":                {"run.jobs.get", developer},
-	"ListJobs":              {"run.jobs.list", developer},
-	"UpdateJob":             {"run.jobs.update", updater},
-	"RunJob":                {"run.jobs.run (with a command, run.jobs.runWithOverrides)", developer},
-	"GetExecution":          {"run.executions.get", developer},
-	"ListExecutions":        {"run.executions.list", developer},
-	"CancelExecution":       {"run.executions.cancel", developer},
-	"ListTasks":             {"run.tasks.list", developer},
-	"GetFunction":           {"cloudfunctions.functions.get", "roles/cloudfunctions.developer"},
-	"UpdateFunction":        {"cloudfunctions.functions.update", "roles/cloudfunctions.developer, and roles/iam.serviceAccountUser on its runtime and build accounts"},
-	"GetOperation":          {"cloudfunctions.operations.get", "roles/cloudfunctions.viewer on the project"},
-	"GetParameterVersion":   {"parametermanager.parameterVersions.get", "roles/parametermanager.parameterViewer (parameterAccessor is not enough)"},
-	"ListParameterVersions": {"parametermanager.parameterVersions.list", "roles/parametermanager.parameterViewer"},
-	"GetSecretVersion":      {"secretmanager.versions.get", "roles/secretmanager.viewer"},
-	"ListTimeSeries":        {"monitoring.timeSeries.list", "roles/monitoring.viewer"},
-	"ListLogEntries":        {"logging.logEntries.list", "roles/logging.viewer"},
-}
+// Requirements says, by a method's name, what to grant when a call to it is denied.
+type Requirements map[string]struct{ Permission, Role string }
 
 // callError keeps a call's status, for status.Code.
 type callError struct {
@@ -64,7 +37,7 @@ func (e callError) Error() string {
 }
 
 // explain marks an error as transient, or turns it into a refusal that names the fix.
-func explain(err error, fullMethod, resource string) error {
+func (c conn) explain(err error, fullMethod, resource string) error {
 	if err == nil {
 		return nil
 	}
@@ -84,11 +57,11 @@ func explain(err error, fullMethod, resource string) error {
 			Cause:   failed,
 		}
 	case codes.PermissionDenied:
-		needs := requirements[failed.method]
+		needs := c.requirements[failed.method]
 		return &deploy.Refusal{
 			Code:    deploy.PermissionDenied,
-			Problem: fmt.Sprintf("%s was denied on %s, or that does not exist: %s", needs.permission, cmp.Or(resource, "the project"), failed.status.Message()),
-			Fix:     fmt.Sprintf("Check the project, the region and the name, then grant the deployer %s.", needs.role),
+			Problem: fmt.Sprintf("%s was denied on %s, or that does not exist: %s", needs.Permission, cmp.Or(resource, "the project"), failed.status.Message()),
+			Fix:     fmt.Sprintf("Check the project, the region and the name, then grant the deployer %s.", needs.Role),
 			Cause:   failed,
 		}
 	}

@@ -17,6 +17,26 @@ import (
 	"github.com/org/evolve-deploy/providers/gcp/internal/api"
 )
 
+const (
+	developerRole = "roles/run.developer"
+	updaterRoles  = developerRole + ", roles/iam.serviceAccountUser on its runtime account, and roles/artifactregistry.reader"
+)
+
+var requirements = api.Requirements{
+	"GetService":      {Permission: "run.services.get", Role: developerRole},
+	"ListServices":    {Permission: "run.services.list", Role: developerRole},
+	"UpdateService":   {Permission: "run.services.update", Role: updaterRoles},
+	"GetRevision":     {Permission: "run.revisions.get", Role: developerRole},
+	"GetJob":          {Permission: "run.jobs.get", Role: developerRole},
+	"ListJobs":        {Permission: "run.jobs.list", Role: developerRole},
+	"UpdateJob":       {Permission: "run.jobs.update", Role: updaterRoles},
+	"RunJob":          {Permission: "run.jobs.run (with a command, run.jobs.runWithOverrides)", Role: developerRole},
+	"GetExecution":    {Permission: "run.executions.get", Role: developerRole},
+	"ListExecutions":  {Permission: "run.executions.list", Role: developerRole},
+	"CancelExecution": {Permission: "run.executions.cancel", Role: developerRole},
+	"ListTasks":       {Permission: "run.tasks.list", Role: developerRole},
+}
+
 // Driver is what the services and jobs of one region share.
 type Driver struct {
 	*account.Account
@@ -30,7 +50,7 @@ type Driver struct {
 
 // New makes no call.
 func New(a *account.Account) *Driver {
-	conn := a.API.Conn("run")
+	conn := a.API.Conn("run", requirements)
 	d := &Driver{
 		Account:    a,
 		serviceAPI: runpb.NewServicesClient(conn), revisionAPI: runpb.NewRevisionsClient(conn),

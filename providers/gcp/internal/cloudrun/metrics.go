@@ -86,7 +86,8 @@ func (m meter) points(ctx context.Context, metric string, from, to time.Time, re
 		View: monitoringpb.ListTimeSeriesRequest_FULL,
 	}
 	points := map[string][]point{}
-	for page, err := range api.Pages(ctx, monitoringpb.NewMetricServiceClient(m.API.Conn("monitoring")).ListTimeSeries, request) {
+	conn := m.API.Conn("monitoring", api.Requirements{"ListTimeSeries": {Permission: "monitoring.timeSeries.list", Role: "roles/monitoring.viewer"}})
+	for page, err := range api.Pages(ctx, monitoringpb.NewMetricServiceClient(conn).ListTimeSeries, request) {
 		if err != nil {
 			return nil, err
 		}

@@ -179,7 +179,7 @@ func (t *task) matches(ctx context.Context, s *jobSnapshot, execution *runpb.Exe
 
 // describeExit says how the first failed task ended, if that can be read.
 func (t *task) describeExit(ctx context.Context) string {
-	for page := range api.Pages(ctx, runpb.NewTasksClient(t.API.Conn("run")).ListTasks, &runpb.ListTasksRequest{Parent: t.execution}) {
+	for page := range api.Pages(ctx, runpb.NewTasksClient(t.API.Conn("run", requirements)).ListTasks, &runpb.ListTasksRequest{Parent: t.execution}) {
 		for _, task := range page.GetTasks() {
 			switch result := task.GetLastAttemptResult(); {
 			case result.GetExitCode() != 0:

@@ -19,8 +19,15 @@ import (
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/providers/gcp/internal/account"
+	"github.com/org/evolve-deploy/providers/gcp/internal/api"
 	"github.com/org/evolve-deploy/providers/gcp/internal/cloudrun"
 )
+
+var requirements = api.Requirements{
+	"GetFunction":    {Permission: "cloudfunctions.functions.get", Role: "roles/cloudfunctions.developer"},
+	"UpdateFunction": {Permission: "cloudfunctions.functions.update", Role: "roles/cloudfunctions.developer, and roles/iam.serviceAccountUser on its runtime and build accounts"},
+	"GetOperation":   {Permission: "cloudfunctions.operations.get", Role: "roles/cloudfunctions.viewer on the project"},
+}
 
 // Driver is what the functions of one region share.
 type Driver struct {
@@ -33,7 +40,7 @@ type Driver struct {
 
 // New makes no call.
 func New(a *account.Account, run *cloudrun.Driver) *Driver {
-	conn := a.API.Conn("cloudfunctions")
+	conn := a.API.Conn("cloudfunctions", requirements)
 	return &Driver{
 		Account: a, run: run, archives: &archives{storage: storage{a}},
 		functionAPI: functionspb.NewFunctionServiceClient(conn), operationAPI: longrunningpb.NewOperationsClient(conn),
