@@ -64,8 +64,7 @@ func (f *fixture) play(sequence []operation) {
 	m := model{live: "v1", served: []string{"v1"}, size: 1}
 	owned := f.Cloud.Inspect(app).Terraform
 	for _, next := range sequence {
-		// ECS holds one staged version, and must be told to give it up.
-		blocked := f.kind.Type == config.ECS && m.staged != ""
+		blocked := f.kind.stagesOne && m.staged != ""
 		var result *deploy.Result
 		switch next.what {
 		case "apply", "stage":

@@ -85,7 +85,7 @@ func itFindsAnotherVersionStaged(f *fixture) {
 	f.service(config.BlueGreen)
 	f.Traffic(20, app)
 	f.Expect(deploy.Staged, deploy.Stage, version("v2"))
-	if f.kind.Type == config.ECS {
+	if f.kind.stagesOne {
 		f.ExpectRefusal(deploy.ReleaseInProgress, deploy.Apply, version("v3"))
 		f.Expect(deploy.Unchanged, deploy.Abort)
 	}
@@ -109,7 +109,7 @@ func itFindsAnotherSplit(f *fixture) {
 	f.Kill(rig.AtEvent("watching at 20%"), deploy.Apply, version("v2"))
 	result := f.readOnly(deploy.Refused, deploy.Apply, version("v3"))
 	code := result.Refusals[0].Code
-	f.check(code == deploy.TrafficSplit || f.kind.Type == config.ECS && code == deploy.ReleaseInProgress, result, "the refusal is %s", code)
+	f.check(code == deploy.TrafficSplit || f.kind.stagesOne && code == deploy.ReleaseInProgress, result, "the refusal is %s", code)
 	f.Expect(deploy.Unchanged, deploy.Abort)
 	f.ExpectServing(app, "v1")
 }

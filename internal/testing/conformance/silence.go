@@ -52,13 +52,4 @@ func aWriteLostInSilenceIsSentAgain(f *fixture) {
 
 // longestSilence is how long a release over a silent connection may take: the minute that a write
 // may wait, and the time in which a driver looks for its effect before it sends it again.
-func (k Kind) longestSilence() time.Duration {
-	const usual = 90 * time.Second
-	if k.Type == config.FunctionApp {
-		return usual + time.Minute // a restart during the silence is not seen, and is then waited for
-	}
-	if k.Type == config.WebApp {
-		return usual + 80*time.Second // a release and its undo each wait for the old container to go
-	}
-	return usual
-}
+func (k Kind) longestSilence() time.Duration { return 90*time.Second + k.extraSilence }

@@ -62,10 +62,7 @@ func (c sweptRelease) end() string {
 func (s Suite) Sweep(t *testing.T) {
 	points := 0
 	for _, kind := range kindsOf(s.Cloud) {
-		options := sim.Options{Rollout: 400 * time.Millisecond}
-		if kind.Type == config.FunctionApp {
-			options.Rollout = 900 * time.Millisecond // a restart between two polls is not seen, and is then waited for
-		}
+		options := sim.Options{Rollout: max(400*time.Millisecond, kind.sweptRollout)}
 		for _, c := range kind.sweptReleases() {
 			name := fmt.Sprintf("%s/%s/%s", kind, c.strategy, c.version)
 			var calls []sim.Call

@@ -39,11 +39,8 @@ func (f *fixture) expectBuild(result *deploy.Result, v, digest string) {
 	})
 }
 
-// followsItsAddress reports whether the platform runs whatever package is at an address, so that no build can be pinned.
-func (k Kind) followsItsAddress() bool { return k.Type == config.FunctionApp && k.Variant == "" }
-
 func theLockedBuildReplacesAnother(f *fixture) {
-	if f.kind.followsItsAddress() {
+	if f.kind.followsItsAddress {
 		f.T.Skip("it has no build of its own")
 	}
 	strategy := f.kind.strategies()[min(1, len(f.kind.strategies())-1)]
@@ -112,7 +109,7 @@ func goingBackObeysTheLock(f *fixture) {
 	}
 
 	baseline = rig.Baseline(f.release("v3", baseline, pins))
-	if f.kind.Package && f.kind.Type != config.Lambda { // its package was replaced, and only Lambda keeps it
+	if f.kind.Package && !f.kind.keepsPackage { // its package was replaced
 		f.ExpectRefusal(deploy.LockMismatch, deploy.Rollback, baseline, pins)
 		return
 	}

@@ -78,7 +78,7 @@ func aSiblingsFailureWaitsForALateWrite(f *fixture) {
 
 // changesWhatRuns leaves out the writes that only prepare a release.
 func (f *fixture) changesWhatRuns(call sim.Call) bool {
-	prepares := strings.Contains(call.Op, "RegisterTaskDefinition") && f.kind.Type != config.ECSTask
+	prepares := strings.Contains(call.Op, "RegisterTaskDefinition") && !f.kind.Job
 	return call.Write && !prepares && !strings.Contains(call.Op, "PublishVersion")
 }
 

@@ -3,8 +3,10 @@ package project_test
 
 import (
 	"fmt"
+	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"os"
 	"path"
@@ -112,6 +114,41 @@ func TestImportsPointInwards(t *testing.T) {
 				ours && under(name, "providers") && under(own, "internal/cli", "internal/action", "internal/run", "internal/render", "deploy/hooks"),
 				ours && under(own, "internal/sim") && !under(name, "internal/sim", "internal/demo", "internal/testing", "e2e"):
 				t.Errorf("%s must not import %s", name, imported)
+			}
+		}
+	}
+}
+
+// Outside its tables, code asks a kind's row what the kind is like, and never which kind it is.
+func TestOnlyTheTablesNameAKind(t *testing.T) {
+	const table = "deploy/config/kinds.go"
+	var constants []string
+	for _, match := range regexp.MustCompile(`(\w+) +TargetType = `).FindAllStringSubmatch(testfile.ReadText(t, root, table), -1) {
+		constants = append(constants, match[1])
+	}
+	if !slices.Contains(constants, "ECS") {
+		t.Fatalf("%s declares %v", table, constants)
+	}
+	tables := []string{table, "internal/terraform/kinds.go", "internal/testing/conformance/kinds.go", "providers/aws/aws.go", "providers/azure/azure.go", "providers/gcp/gcp.go"}
+	exempt := regexp.MustCompile(`_test\.go$|^internal/(terraform/kind_|sim/|demo/)`) // a simulator seeds each kind, and the tour picks two
+	for _, name := range filesEndingIn(t, ".go") {
+		if slices.Contains(tables, name) || exempt.MatchString(name) {
+			continue
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, testfile.ReadText(t, root, name), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		qualifier := "config."
+		if file.Name.Name == "config" {
+			qualifier = ""
+		}
+		for node := range ast.Preorder(file) {
+			switch node.(type) {
+			case *ast.Ident, *ast.SelectorExpr:
+				if constant, ok := strings.CutPrefix(types.ExprString(node.(ast.Expr)), qualifier); ok && slices.Contains(constants, constant) {
+					t.Errorf("%s names the kind %s: give the kind's row a field instead", name, constant)
+				}
 			}
 		}
 	}
