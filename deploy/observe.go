@@ -78,6 +78,9 @@ func (r *run) observe(ctx context.Context, t *target) (err error) {
 	if live, recorded := t.state.Live, t.entry.Version; live != nil && live.Version == "" && recorded != "" && r.liveIsAlias(ctx, t, recorded) {
 		live.Version = recorded
 	}
+	if t.entry.servesDespiteBan(t.state) && r.Command != Rollback {
+		t.warn("%s serves again, though it was rolled back: a rollback went there without the record. Leave it with `%s`", t.entry.Left, r.commandLine(Rollback, t.service))
+	}
 	t.report.Detail, t.progress.lastRead = t.state.Detail, t.state
 	t.progress.endpoint.Store(t.liveEndpoint(t.state))
 	if t.state.Phase == PhaseBusy && r.writes {

@@ -102,6 +102,11 @@ func (e RecordEntry) rolledBackFrom(version string, now State) bool {
 	return e.Left != "" && e.Left == version && e.Left != versionOf(now.Live)
 }
 
+// servesDespiteBan reports whether a rollback that could not read the record has returned to the version in Left.
+func (e RecordEntry) servesDespiteBan(now State) bool {
+	return e.Settled() && e.Left != "" && e.Left == e.Version && e.Left == versionOf(now.Live)
+}
+
 // Settled reports whether the entry has no release or rollback pending.
 func (e RecordEntry) Settled() bool { return e.state() == settled }
 

@@ -1,6 +1,9 @@
 package deploy
 
-import "maps"
+import (
+	"cmp"
+	"maps"
+)
 
 // RecordUpdate is what one run has done to the record. A store that several runs
 // share reads the record again before it writes, and keeps Onto of that.
@@ -52,6 +55,12 @@ func (r Record) After(earlier Record) Record {
 		case known && !e.Latest && e.Pending+e.Staged == "":
 			e = before
 		case e.Left == "" && before.Settled() && before.Left != e.Version:
+			e.Left = before.Left
+		case e.Left != "" && before.Settled() && before.Left == cmp.Or(e.Pending, e.Version):
+			// A rollback has returned to the banned version. The ban stays there, and does not move to the good one.
+			if e.Settled() {
+				e.Previous = e.Left
+			}
 			e.Left = before.Left
 		}
 		merged[address] = e

@@ -113,6 +113,7 @@ func (r *run) pendingEntry(t *target, e RecordEntry) RecordEntry {
 	default:
 		e = e.rebasedOn(t.state)
 	}
+	e = e.serving(e.Version) // or a ban on what serves would read as a rollback from it
 	e.Pending, e.PendingLiterals = t.change.Want.Version, r.literalsWritten(t)
 	if r.Command == Rollback {
 		e.Left = t.liveVersion()
@@ -180,6 +181,9 @@ func (r *run) unreleasedEntry(t *target, e RecordEntry, end ending) RecordEntry 
 		before := e
 		e = e.rebasedOn(t.state).withoutStaged()
 		e.Literals = r.literalsWritten(t)
+		if before.servesDespiteBan(t.state) {
+			e.Left = before.Left
+		}
 		if t.service.overridden(e.Version) == "" {
 			e.InPlaceOf = ""
 		}

@@ -35,6 +35,7 @@ type step struct {
 	githubErr error          // why not
 	records   *github.Client // the repository that keeps the record; nil like github
 
+	resultFile   string // its path from the workspace, once it has been written
 	conversation conversation
 	notes        []string // for the reader of the summary and the comment
 	warnings     []string // about the step itself; they join the result's
@@ -130,6 +131,9 @@ func (s *step) execute(ctx context.Context) int {
 	if r.journal != nil { // else no post step follows up, so the undo gets all the time that it needs
 		defer r.journal.close()
 		options.Grace = undoTime
+	}
+	if !s.deployments || options.BaselineFile != "" { // the result file is the next run's record
+		options.KeepUnfinished = s.keepUnfinished
 	}
 	options.Store, options.Actor = r.sharedStore(), s.actor()
 	options.Commits = github.NewCommits(s.runner.Getenv("GITHUB_REPOSITORY"), s.runner.Getenv, s.token, s.network.Transport)

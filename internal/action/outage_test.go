@@ -299,20 +299,26 @@ func TestTheCommentIsFoundAmongThousands(t *testing.T) {
 	})
 }
 
-// The folder of the result file stops taking files between the plan and the first write, as a disk that fills does.
+// processOf is a command line's process in the shop's workspace.
+func processOf(s *runner.Shop) run.Process {
+	process := run.Process{Dir: s.Workspace, Dial: s.World.Network.Dial, Providers: inprocess.Providers}
+	for name, value := range s.Env {
+		process.Environ = append(process.Environ, name+"="+value)
+	}
+	return process
+}
+
+// The folder of the result file stops taking files between the plan and the first write.
 func TestAResultFileThatCannotBeWrittenStopsTheRelease(t *testing.T) {
 	inShop(t, func(t *testing.T, s *runner.Shop) {
 		s.Merge(s.Service("site", "v2"))
 		options := run.Options{
-			Process: run.Process{Dir: s.Workspace, Dial: s.World.Network.Dial, Providers: inprocess.Providers},
+			Process: processOf(s),
 			Command: deploy.Apply, Environment: "tst", BaselineFile: "state/tst.json", ResultFile: "state/tst.json",
 			OnBegin: func(context.Context, *deploy.Result) {
 				expect.NoError(t, os.RemoveAll(filepath.Join(s.Workspace, "state")))
 				testfile.Write(t, filepath.Join(s.Workspace, "state"), "")
 			},
-		}
-		for name, value := range s.Env {
-			options.Process.Environ = append(options.Process.Environ, name+"="+value)
 		}
 		if result := run.Execute(t.Context(), options); len(result.Refusals) != 1 || result.Refusals[0].Code != "record-unavailable" {
 			t.Errorf("the result is %+v", result)

@@ -94,14 +94,13 @@ func (s *step) setOutputs(result *deploy.Result) {
 			urls[target.Service] = cmp.Or(urls[target.Service], target.URL)
 		}
 	}
-	file, err := s.writeResult(result)
-	s.noteFailure("cannot write the result file", err)
+	s.noteFailure(resultLost, s.writeResult(result))
 	// Strings always encode.
 	servicesJSON, _ := json.Marshal(services)
 	urlsJSON, _ := json.Marshal(urls)
 	for _, output := range [][2]string{
 		{"outcome", string(result.Outcome)}, {"changed", strconv.FormatBool(changed)},
-		{"services", string(servicesJSON)}, {"urls", string(urlsJSON)}, {"result-file", file},
+		{"services", string(servicesJSON)}, {"urls", string(urlsJSON)}, {"result-file", s.resultFile},
 	} {
 		s.noteReportError(s.runner.set(outputFile, output[0], output[1]))
 	}
@@ -114,31 +113,51 @@ func differs(target deploy.TargetResult) bool {
 
 var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// writeResult gives each step of a job a file of its own, and returns its path from the workspace.
-func (s *step) writeResult(result *deploy.Result) (string, error) {
+const resultLost = "cannot write the result file"
+
+// keepUnfinished leaves a result file that the next run can start from, should no final one follow.
+func (s *step) keepUnfinished(result *deploy.Result) error {
+	err := s.writeResult(result)
+	if err == nil {
+		err = s.runner.set(outputFile, "result-file", s.resultFile)
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", resultLost, err)
+	}
+	return nil
+}
+
+// writeResult gives each step of a job a file of its own.
+func (s *step) writeResult(result *deploy.Result) error {
 	folder := filepath.Join(string(s.workspace), resultFolder)
 	if err := s.workspace.mkdir(folder); err != nil {
-		return "", err
+		return err
 	}
 	if info, err := os.Lstat(folder); err != nil || !info.IsDir() {
-		return "", fmt.Errorf("%s is in the way, and is not a folder", resultFolder)
+		return fmt.Errorf("%s is in the way, and is not a folder", resultFolder)
 	}
 	ignore := filepath.Join(folder, ".gitignore")
 	_ = os.Remove(ignore) // the checkout may have brought a link
 	if err := s.workspace.write(ignore, []byte("*\n")); err != nil {
-		return "", err
+		return err
 	}
+	file := cmp.Or(s.resultFile, resultFolder+"/"+freeName(folder, result))
+	if err := s.workspace.write(filepath.Join(string(s.workspace), file), render.JSON(result)); err != nil {
+		return err
+	}
+	s.resultFile = file
+	return nil
+}
+
+// freeName is a name for a result's file that no earlier step has taken.
+func freeName(folder string, result *deploy.Result) string {
 	stem := notInFileName.ReplaceAllString(fmt.Sprintf("%.60s-%s", result.Environment, result.Command), "-")
 	stem = cmp.Or(strings.Trim(stem, "-"), "result")
 	name := stem + ".json"
 	for n := 2; ; n++ {
 		if _, err := os.Lstat(filepath.Join(folder, name)); err != nil {
-			break
+			return name
 		}
 		name = fmt.Sprintf("%s-%d.json", stem, n)
 	}
-	if err := s.workspace.write(filepath.Join(folder, name), render.JSON(result)); err != nil {
-		return "", err
-	}
-	return resultFolder + "/" + name, nil
 }

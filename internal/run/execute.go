@@ -31,7 +31,8 @@ type execution struct {
 	files    *resultFiles
 	warnings []string
 	pastRuns deploy.PastRuns // nil if no store has a history
-	storeErr error           // why Store could not be read, if the run goes on without it
+	need     recordNeed
+	storeErr error // why Store could not be read, if the run goes on without it
 }
 
 // start opens the baseline and the result file, which every ending needs.
@@ -119,6 +120,7 @@ func (e *execution) describe(result *deploy.Result) *deploy.Result {
 		result.ConfigFile = e.unusualConfig()
 	}
 	result.Warnings = append(result.Warnings, e.warnings...)
+	e.noticeUncheckedRollback(result)
 	for i := range result.Refusals {
 		result.Refusals[i].File = e.Process.displayPath(result.Refusals[i].File)
 	}

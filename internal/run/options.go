@@ -94,6 +94,9 @@ type Options struct {
 	// OnBegin and OnEnd are called before the stores' Begin and End, which may wait on the network.
 	OnBegin func(ctx context.Context, plan *deploy.Result)
 	OnEnd   func(result *deploy.Result)
+	// KeepUnfinished is for a caller that writes the result file itself. Before the first write it is given a
+	// result that stays true if no other follows, and its error counts as one of ResultFile's would.
+	KeepUnfinished func(result *deploy.Result) error
 	// OnWrite is told each file and folder that the run made or replaced, by a path that opens it.
 	OnWrite func(path string)
 }

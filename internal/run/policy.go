@@ -46,7 +46,7 @@ func (h storedHolds) Recent(ctx context.Context, limit int) (runs []deploy.PastR
 	case h.storeErr != nil: // it has been waited for once
 		err = h.storeErr
 	default:
-		needed := h.recordNeed() >= needsToRead || h.Command.Has(deploy.ChangesHold)
+		needed := h.need >= needsToRead || h.Command.Has(deploy.ChangesHold)
 		err = persist(ctx, needed, func(ctx context.Context) (err error) {
 			runs, err = h.Store.Recent(ctx, limit)
 			return err

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"slices"
 
@@ -21,9 +22,10 @@ type resultFiles struct {
 	options  Options
 	baseline deploy.Record
 	path     string // of the result; "" if it is not to be written
-	// send is set instead of path if the result goes to a stream, which gets the final one alone.
-	send  func(data []byte) error
-	begun deploy.Record // what Begin has stored
+	// stream and send are set instead of path if the result goes to a stream, which gets the final one alone.
+	stream io.Writer
+	send   func(data []byte) error
+	begun  deploy.Record // what Begin has stored
 
 	history fileHistory      // the baseline's
 	planned *deploy.PastRun  // this run, once it has begun
@@ -44,7 +46,7 @@ func (e *execution) openResultFiles(ctx context.Context) (*resultFiles, error) {
 		return files, err // a failure must not replace what the file holds
 	}
 	if out := e.Process.streamAt(e.path(e.ResultFile)); out != nil {
-		files.send = func(data []byte) error { return e.send(ctx, out, data) }
+		files.stream, files.send = out, func(data []byte) error { return e.send(ctx, out, data) }
 		return files, err
 	}
 	if failure := e.prepareResultFile(); failure != nil {
@@ -63,8 +65,11 @@ func (f *resultFiles) Begin(_ context.Context, plan *deploy.Result) error {
 	unfinished := *plan
 	unfinished.Outcome, unfinished.ExitCode = deploy.Failed, deploy.ExitFailed
 	unfinished.Errors = append(slices.Clone(plan.Errors), "the run began and has not reported its end; if it was killed, run it again")
-	if f.send != nil {
-		return nil
+	switch {
+	case f.options.KeepUnfinished != nil:
+		return f.options.KeepUnfinished(&unfinished)
+	case f.send != nil:
+		return f.explain(checkDevice(f.stream))
 	}
 	planned := f.options.plannedRun(plan)
 	err := f.write(unfinished, new(planned.Instead(deploy.Unfinished, nil)))
@@ -96,6 +101,10 @@ func (f *resultFiles) write(result deploy.Result, run *deploy.PastRun) (err erro
 	default:
 		err = f.replace(&result)
 	}
+	return f.explain(err)
+}
+
+func (f *resultFiles) explain(err error) error {
 	if err != nil {
 		return fmt.Errorf("cannot write the result to %s: %w", f.options.ResultFile, err)
 	}

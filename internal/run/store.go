@@ -3,6 +3,8 @@ package run
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/org/evolve-deploy/deploy"
@@ -53,18 +55,18 @@ const (
 	needsToReadAndWrite
 )
 
-func (o Options) recordNeed() recordNeed {
+func (o Options) recordNeed(cfg *config.Config) recordNeed {
 	switch o.Command {
 	case deploy.Abort, deploy.Undo, deploy.Traffic, deploy.Restart, deploy.Hold, deploy.Unhold, deploy.Status:
 		return needsNothing
 	case deploy.Drift, deploy.History:
 		return needsToRead
 	case deploy.Rollback:
-		if len(o.Only)+len(o.Set) > 0 {
+		// Consent does not say which of several services the last release changed.
+		if len(o.Only)+len(o.Set) > 0 || o.OverwriteDrift && len(cfg.Services) == 1 {
 			return needsNothing
-		} else if !o.OverwriteDrift {
-			return needsToRead
 		}
+		return needsToRead
 	}
 	if o.OverwriteDrift {
 		return needsNothing
@@ -74,6 +76,7 @@ func (o Options) recordNeed() recordNeed {
 
 // loadBaseline asks every store. A BaselineFile counts alone, even if it records nothing.
 func (e *execution) loadBaseline(ctx context.Context, cfg *config.Config) error {
+	e.need = e.recordNeed(cfg)
 	if e.Store != nil {
 		if err := e.loadShared(ctx, cfg); err != nil {
 			return err
@@ -91,7 +94,7 @@ func (e *execution) loadBaseline(ctx context.Context, cfg *config.Config) error 
 }
 
 func (e *execution) loadShared(ctx context.Context, cfg *config.Config) error {
-	needed := e.recordNeed() >= needsToRead && e.BaselineFile == ""
+	needed := e.need >= needsToRead && e.BaselineFile == ""
 	err := persist(ctx, needed, func(ctx context.Context) error {
 		baseline, err := e.Store.Load(ctx, cfg, e.Only)
 		if baseline != nil {
@@ -113,6 +116,24 @@ func (e *execution) loadShared(ctx context.Context, cfg *config.Config) error {
 	return nil
 }
 
+// noticeUncheckedRollback names the versions that a rollback chose with no record to say which of them are banned.
+func (e *execution) noticeUncheckedRollback(result *deploy.Result) {
+	if e.Command != deploy.Rollback || e.storeErr == nil || e.Baseline != nil {
+		return
+	}
+	var chosen []string
+	for _, t := range result.Targets {
+		if t.To != t.From && e.Set[t.Service] == "" {
+			chosen = append(chosen, t.Service+" "+t.To)
+		}
+	}
+	if len(chosen) > 0 {
+		notice := "Without the record, nothing shows whether " + strings.Join(slices.Compact(chosen), ", ") +
+			" was rolled back before. Check that this is a version that you want."
+		result.Notices, result.Warnings = append(result.Notices, notice), append(result.Warnings, notice)
+	}
+}
+
 // stores returns the run's stores. The result file comes last, so that it tells of the other's failure.
 func (e *execution) stores() []Store {
 	if e.Store == nil || e.DryRun {
@@ -123,7 +144,7 @@ func (e *execution) stores() []Store {
 
 // beginRecord has every store keep the plan's record.
 func (e *execution) beginRecord(ctx context.Context, plan *deploy.Result) error {
-	needed := e.recordNeed() == needsToReadAndWrite
+	needed := e.need == needsToReadAndWrite
 	for _, store := range e.stores() {
 		err := persist(ctx, needed, func(ctx context.Context) error { return store.Begin(ctx, plan) })
 		if err != nil && needed {

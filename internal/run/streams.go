@@ -26,6 +26,20 @@ func (p Process) streamAt(path string) io.Writer {
 	return nil
 }
 
+// checkDevice fails if the result goes to a device that takes no data. A pipe is not
+// tried, since its reader would take the probe for the whole result.
+func checkDevice(out io.Writer) error {
+	unopened, ok := out.(*appender)
+	if !ok {
+		return nil
+	}
+	info, err := os.Stat(unopened.path)
+	if err == nil && info.Mode()&os.ModeCharDevice != 0 {
+		_, err = unopened.Write(nil)
+	}
+	return files.WithoutPath(err)
+}
+
 // appender opens its path on the first write, since opening a named pipe waits for a reader.
 type appender struct {
 	path string

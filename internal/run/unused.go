@@ -11,6 +11,8 @@ func (e *execution) warnOfUnused() {
 	// Of the commands that release no version, these show it or compare with it.
 	showsVersions := command == deploy.Validate || command == deploy.Status || command == deploy.Drift && e.Baseline == nil
 	checksVersions := command == deploy.Rollback || command == deploy.Abort
+	// A rollback takes consent only to go on without the record.
+	tookConsent := command == deploy.Rollback && e.storeErr != nil
 	for _, option := range []struct {
 		flag        string
 		given, used bool
@@ -25,7 +27,7 @@ func (e *execution) warnOfUnused() {
 		{"record-repository", e.RecordRepository != "", has(deploy.ReadsRecord)},
 		{"lockfile", e.Lockfile != "", has(deploy.UsesLock)},
 		{"allow-env-removal", e.AllowEnvRemoval, has(deploy.TakesConsent | deploy.RunsChecks)},
-		{"overwrite-drift", e.OverwriteDrift, has(deploy.TakesConsent) && command != deploy.Abort},
+		{"overwrite-drift", e.OverwriteDrift, has(deploy.TakesConsent) && command != deploy.Abort || tookConsent},
 		{"reason", e.Reason != "", has(deploy.ChangesHold)},
 		{"override-policy", e.OverridePolicy != "", has(deploy.ObeysPolicy)},
 		{"dry-run", e.DryRun, has(deploy.DryRuns)},

@@ -1,0 +1,61 @@
+package action_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/org/evolve-deploy/deploy"
+	"github.com/org/evolve-deploy/internal/sim"
+	"github.com/org/evolve-deploy/internal/testing/runner"
+)
+
+func TestOverwriteDriftDoesNotWidenARollbackInAnOutage(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "v2"), s.Service("cart", "v2"))
+		s.Run(push, tst).Expect(0, deploy.Released)
+		s.Run(push, join(tst, with{"set": "site=v3"})).Expect(0, deploy.Released)
+		s.World.TakeCalls()
+		spoil(s, sim.Fail)
+		step := s.Run(push, join(rollback, with{"overwrite-drift": "true"}))
+		expectUnavailable(s, step)
+		s.ExpectText(step.Result().Refusals[0].Fix, "name the services")
+	})
+}
+
+func TestOverwriteDriftLetsTheOnlyServiceGoBackInAnOutage(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "v2"))
+		s.Run(push, tst).Expect(0, deploy.Released)
+		spoil(s, sim.Fail)
+		step := s.Run(push, join(rollback, with{"overwrite-drift": "true"})).Expect(0, deploy.Released)
+		s.ExpectServing("site", "v1")
+		if warnings := fmt.Sprint(step.Result().Warnings); strings.Contains(warnings, "was not used") {
+			t.Errorf("the warnings are %s", warnings)
+		}
+	})
+}
+
+// A rollback by two releases makes a new revision, so a Container App's idle side looks as after a release.
+func TestARollbackInAnOutageKeepsTheBanOnItsVersion(t *testing.T) {
+	for name, lasts := range map[string]time.Duration{"until it begins": 4 * time.Second, "until it ends": rollout} {
+		t.Run(name, func(t *testing.T) {
+			platforms["azure"].test(t, true, func(t *testing.T, s *runner.Shop) {
+				push := s.Merge(s.Service("site", "v2", "strategy: { type: blue-green }"), s.Service("cart", "v1"))
+				s.Run(push, join(tst, with{"set": "site=v3"})).Expect(0, deploy.Released)
+				s.Run(push, tst).Expect(0, deploy.Released)
+				s.Run(push, join(rollback, with{"set": "site=v1"})).Expect(0, deploy.Released)
+				spoil(s, sim.Fail)
+				time.AfterFunc(lasts, func() { s.GitHub.Intercept(nil) })
+				step := s.Run(push, join(rollback, with{"only": "site"})).Expect(0, deploy.Released)
+				s.ExpectServing("site", "v2")
+				s.ExpectText(fmt.Sprint(step.Result().Notices), "site v2", "rolled back before")
+
+				s.ExpectText(s.Run(push, tst).Expect(0, deploy.Unchanged).Summary, "v2 serves again, though it was rolled back")
+				s.Run(push, join(tst, with{"set": "site=v1"})).Expect(0, deploy.Released)
+				s.ExpectText(s.Run(push, tst).Expect(1, deploy.Refused).Summary, "v2 was rolled back")
+			})
+		})
+	}
+}
