@@ -23,6 +23,7 @@ type progress struct {
 	outcome Outcome // "" until it has one
 	// foundSwitched says that the platform's history confirmed plan.siblingVersion.
 	foundSwitched bool
+	shiftedAt     time.Time // when the platform last showed a shift as done
 	lastRead      State
 	lastReadAt    time.Time                // when that read began; zero for the plan's
 	writes        *writeLog                // nil until the run begins
@@ -161,6 +162,9 @@ func (e *executor) switchGroup(ctx context.Context, g *group) error {
 	if err := e.watchAll(ctx, g.services, everything); err != nil {
 		return err
 	}
+	if err := untilFirstError(ctx, filter(targets, doing(stepWatch)), e.checkHealth); err != nil {
+		return err
+	}
 
 	// A cancel no longer undoes the release. Half of its grace is left for the last read.
 	tidyCtx, release := withGrace(ctx, e.Grace/2)
@@ -201,6 +205,7 @@ func (e *executor) shiftAll(ctx context.Context, targets []*target, percent func
 }
 
 func (e *executor) shift(ctx context.Context, t *target, percent int) error {
+	defer func() { t.progress.shiftedAt = time.Now() }()
 	if !t.stages() {
 		return e.runForward(ctx, t, "rolling out", t.shiftTo(percent))
 	}
@@ -264,7 +269,7 @@ func (e *executor) confirmLive(ctx context.Context, t *target) error {
 	case state.Phase == PhaseBusy:
 		return t.failStep(fmt.Errorf("the release could not be confirmed: %s", state.Detail))
 	case state.LiveFailure != "":
-		return t.failStep(fmt.Errorf("it started, and has failed since: %s", state.LiveFailure))
+		return t.failStep(errors.New(failedSince + state.LiveFailure))
 	}
 	if !t.stages() { // its revision is new, and so is its address if it had never served
 		endpoint := t.liveEndpoint(state)

@@ -44,7 +44,7 @@ const (
 	stepSmoke                        // run the smoke checks
 	stepCanary                       // take and watch each canary step from its present share up
 	stepShift                        // give it all traffic
-	stepWatch                        // watch it
+	stepWatch                        // watch it, and check that its instances have stayed up
 	stepTidy                         // clean up; from here on, a cancel undoes nothing
 	stepConfirm                      // read what serves; only this read makes it "released"
 	stepAfter                        // run the service's after hooks; their failure undoes nothing

@@ -48,9 +48,10 @@ type World struct {
 	intercept        func(Call) Fault
 	quotas           map[string]*rate.Limiter
 	requests         []Request
-	servedProduction map[string]bool      // revisions that have had production traffic
-	failing          map[string]*everyNth // by version
-	failsToStart     map[string]bool      // by resource
+	servedProduction map[string]bool       // revisions that have had production traffic
+	failing          map[string]*everyNth  // by version
+	failsToStart     map[string]bool       // by resource
+	crashes          map[[2]string]Crashes // by resource and version
 	stops            []func()
 
 	certificate func() (tls.Certificate, error)

@@ -47,6 +47,7 @@ type ecsRevision struct {
 	state   string // IN_PROGRESS, COMPLETED or FAILED
 	running int
 	failed  int
+	crashes int // how many recordCrashes has seen
 }
 
 // ecsDeployment is a service deployment.
@@ -137,6 +138,7 @@ func (s *ecsService) replace(d *ecsDeployment, now time.Time) {
 
 // advance plays out whatever has fallen due.
 func (s *ecsService) advance(now time.Time) {
+	defer s.recordCrashes()
 	for d := s.latest(); d != nil && !d.due.IsZero() && !d.due.After(now); {
 		at := d.due
 		d.due, d.updated = time.Time{}, at
@@ -325,6 +327,9 @@ func (s *ecsService) beginRollback(d *ecsDeployment, now time.Time) {
 // settle ends a deployment with one revision left.
 func (s *ecsService) settle(d *ecsDeployment, left *ecsRevision, status string) {
 	for _, r := range s.active {
+		if r != left {
+			s.stop(r, r.running, ECSScaledIn, r.created, d.updated)
+		}
 		r.running = 0
 	}
 	left.state, left.running = "COMPLETED", s.desired

@@ -23,6 +23,7 @@ type ECSQuirks struct {
 	ReadsLag      time.Duration // for so long, DescribeServices misses an update
 	KeepsLastHook bool          // an empty hook list does not clear the hooks
 	BusyFamilyFor int           // so many registrations meet another one in the same family
+	Pending       int           // so many of a revision's tasks find no capacity
 }
 
 // ECSFront is how requests reach a service.
@@ -75,7 +76,10 @@ func (h ECSService) Configuration() (configuration string) {
 
 // Scale changes the desired count.
 func (h ECSService) Scale(desired int) {
-	h.with(func(s *ecsService) { s.desired, s.primary.running = desired, desired })
+	h.with(func(s *ecsService) {
+		s.stop(s.primary, s.primary.running-desired, ECSScaledIn, s.primary.created, time.Now())
+		s.desired, s.primary.running = desired, desired
+	})
 }
 
 // SetController changes the deployment controller.

@@ -285,8 +285,9 @@ func (s *ecsService) view() ecsServiceView {
 		return view // it has task sets instead
 	}
 	for _, r := range slices.Backward(s.active) {
-		view.RunningCount += r.running
-		view.Deployments = append(view.Deployments, s.entry(r))
+		entry := s.entry(r)
+		view.RunningCount, view.PendingCount = view.RunningCount+entry.RunningCount, view.PendingCount+entry.PendingCount
+		view.Deployments = append(view.Deployments, entry)
 	}
 	for _, d := range s.visibleDeployments() {
 		view.CurrentDeployment = d.arn
@@ -297,7 +298,7 @@ func (s *ecsService) view() ecsServiceView {
 func (s *ecsService) entry(r *ecsRevision) ecsEntry {
 	entry := ecsEntry{
 		ID: "ecs-svc/" + r.number, Status: "ACTIVE", TaskDefinition: r.definition.arn(), DesiredCount: s.desired,
-		RunningCount: r.running, FailedTasks: r.failed, RolloutState: r.state, PlatformVersion: "1.4.0",
+		RunningCount: r.running - s.pending(r), PendingCount: s.pending(r), FailedTasks: r.failed, RolloutState: r.state, PlatformVersion: "1.4.0",
 		Network: r.network, CreatedAt: ecsTimeOf(r.created), LaunchType: "FARGATE", Volumes: s.volumes,
 	}
 	if r == s.primary {

@@ -10,7 +10,7 @@ import (
 	"github.com/org/evolve-deploy/internal/sim"
 )
 
-// ecsTask is a one-off task, or a service's task that failed.
+// ecsTask is a one-off task, or a service's task that has stopped.
 type ecsTask struct {
 	arn        string
 	service    *ecsService
@@ -19,11 +19,13 @@ type ecsTask struct {
 	version    string
 	request    []byte // of a one-off task
 	created    time.Time
+	ran        bool // it was RUNNING from created until ends
 	ends       time.Time
 	unseen     int // how many reads still miss it
 
 	stopCode, reason string
 	exit             *int // the application's; nil if it never ran
+	sidecarExit      *int // nil for the opposite of the application's
 }
 
 func (t *ecsTask) stopped() bool { return !time.Now().Before(t.ends) }
@@ -35,8 +37,7 @@ func (e *ecsState) newTask(s *ecsService, definition *ecsDefinition, startedBy s
 		arn: arnOf("ecs", "task/"+ECSCluster+"/"+id), service: s, definition: definition, startedBy: startedBy,
 		created: time.Now(), ends: ends, stopCode: "EssentialContainerExited", reason: "Essential container in task exited", exit: new(0),
 	}
-	app := definition.App()
-	t.version, _, _ = e.world.Resolve(app.Image)
+	t.version, _, _ = e.world.Resolve(definition.App().Image)
 	lines := []string{"starting " + t.version}
 	switch {
 	case t.version == "" || s.quirks.CannotStart:
@@ -44,12 +45,16 @@ func (e *ecsState) newTask(s *ecsService, definition *ecsDefinition, startedBy s
 	case t.version == sim.Crash || t.version == sim.Broken:
 		t.exit, lines = new(1), append(lines, sim.CrashLog)
 	}
-	if app.Logs != nil && lines != nil {
-		options := app.Logs.Options
-		e.cloud.logs[logStream{options["awslogs-group"], options["awslogs-stream-prefix"] + "/" + app.Name + "/" + id}] = lines
-	}
+	e.log(t, lines...)
 	e.tasks[t.arn], s.started = t, append(s.started, t)
 	return t
+}
+
+func (e *ecsState) log(t *ecsTask, lines ...string) {
+	if app := t.definition.App(); app.Logs != nil && lines != nil {
+		options := app.Logs.Options
+		e.cloud.logs[logStream{options["awslogs-group"], options["awslogs-stream-prefix"] + "/" + app.Name + "/" + ecsLastPart(t.arn)}] = lines
+	}
 }
 
 // crash records a task of a revision that could not stay up.
@@ -135,6 +140,9 @@ type ecsTaskView struct {
 	StopCode       string             `json:"stopCode,omitempty"`
 	StoppedReason  string             `json:"stoppedReason,omitempty"`
 	CreatedAt      ecsTime            `json:"createdAt"`
+	StartedAt      ecsTime            `json:"startedAt,omitempty"`
+	StoppingAt     ecsTime            `json:"stoppingAt,omitempty"`
+	StoppedAt      ecsTime            `json:"stoppedAt,omitempty"`
 	Containers     []ecsContainerView `json:"containers"`
 }
 
@@ -148,6 +156,10 @@ func (t *ecsTask) view() ecsTaskView {
 	view := ecsTaskView{ARN: t.arn, TaskDefinition: t.definition.arn(), LastStatus: "PENDING", StartedBy: t.startedBy, CreatedAt: ecsTimeOf(t.created)}
 	if t.stopped() {
 		view.LastStatus, view.StopCode, view.StoppedReason = "STOPPED", t.stopCode, t.reason
+		view.StoppingAt, view.StoppedAt = ecsTimeOf(t.ends), ecsTimeOf(t.ends)
+	}
+	if t.ran {
+		view.StartedAt = view.CreatedAt
 	}
 	for _, c := range t.definition.Containers {
 		container := ecsContainerView{Name: c.Name}
@@ -155,6 +167,8 @@ func (t *ecsTask) view() ecsTaskView {
 		case !t.stopped() || t.exit == nil:
 		case c.Name == t.definition.App().Name:
 			container.ExitCode = t.exit
+		case t.sidecarExit != nil:
+			container.ExitCode = t.sidecarExit
 		case *t.exit == 0:
 			container.ExitCode = new(137) // a sidecar's code is the opposite of what matters
 		default:
@@ -197,23 +211,36 @@ type ecsListTasks struct {
 	StartedBy     string `json:"startedBy"`
 	DesiredStatus string `json:"desiredStatus"`
 	MaxResults    int    `json:"maxResults"`
+	NextToken     string `json:"nextToken"`
 }
 
 func (in ecsListTasks) subject() string { return in.ServiceName }
 
-func (e *ecsState) listTasks(in ecsListTasks) (map[string][]string, error) {
+type ecsTaskList struct {
+	ARNs      []string `json:"taskArns"`
+	NextToken string   `json:"nextToken,omitempty"`
+}
+
+func (e *ecsState) listTasks(in ecsListTasks) (ecsTaskList, error) {
 	if in.StartedBy != "" && in.ServiceName+in.DesiredStatus != "" {
-		return nil, ecsInvalid("startedBy must be the only filter.")
+		return ecsTaskList{}, ecsInvalid("startedBy must be the only filter.")
+	}
+	if s := e.services[in.ServiceName]; s != nil {
+		s.advance(time.Now())
 	}
 	arns := []string{}
 	for _, t := range e.tasks {
 		ofService := t.request == nil && t.service.name == in.ServiceName
-		if (ofService || in.ServiceName == "" && t.startedBy == in.StartedBy) && t.stopped() == (in.DesiredStatus == "STOPPED") {
+		if (ofService || in.ServiceName == "" && t.startedBy == in.StartedBy) && t.stopped() == (in.DesiredStatus == "STOPPED") && t.arn > in.NextToken {
 			arns = append(arns, t.arn)
 		}
 	}
 	slices.Sort(arns)
-	return map[string][]string{"taskArns": arns[:min(len(arns), 100)]}, ecsCheckCluster(in.Cluster)
+	page := ecsTaskList{ARNs: arns[:min(len(arns), 100)]}
+	if len(arns) > 100 {
+		page.NextToken = arns[99]
+	}
+	return page, ecsCheckCluster(in.Cluster)
 }
 
 type ecsStopTask struct {

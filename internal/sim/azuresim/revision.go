@@ -27,6 +27,8 @@ type revision struct {
 
 const crashLoop = "Container is waiting with reason: CrashLoopBackOff. It was terminated with exit code '1'."
 
+func (r *revision) crashes() sim.Crashes { return r.app.cloud.world.Crashes(r.app.name, r.version) }
+
 func (r *revision) running() bool {
 	return slices.Contains([]string{"Running", "RunningAtMaxScale", "ScaledToZero"}, r.state())
 }
@@ -52,6 +54,8 @@ func (r *revision) state() string {
 		return "ActivationFailed"
 	case stuck, since < 0, r.hasDuplicateVariable():
 		return "Activating"
+	case r.crashes().Down():
+		return "Degraded"
 	case r.version != sim.Crash:
 		return cmp.Or(r.app.reported[r.version], "RunningAtMaxScale")
 	case r.app.cloud.world.Switched(ActivationFails):
@@ -95,6 +99,11 @@ func (a *app) listReplicas(r request) reply {
 			if since := time.Since(found.starts); since >= 0 && found.version == sim.Crash && container["name"] == a.application(found.template)["name"] {
 				state["restartCount"], state["runningState"] = 3+int(since/(10*time.Second)), "Waiting"
 				state["runningStateDetails"] = crashLoop
+			}
+			if crashes := found.crashes(); crashes.Count() > 0 && container["name"] == a.application(found.template)["name"] {
+				if state["restartCount"] = crashes.Count(); crashes.Down() {
+					state["runningState"], state["runningStateDetails"] = "Waiting", crashLoop
+				}
 			}
 			containers = append(containers, state)
 		}

@@ -84,7 +84,7 @@ func (s *site) advance() {
 func (s *site) oldHostAnswers() bool { return time.Now().Before(s.stops) }
 
 func (s *site) hostIsUp() bool {
-	return (s.oldHostAnswers() || !s.restarting() && !s.cannotStart) && s.version != sim.Crash && s.version != ""
+	return (s.oldHostAnswers() || !s.restarting() && !s.cannotStart) && s.version != sim.Crash && s.version != "" && !s.cloud.world.Crashes(s.name, s.version).Down()
 }
 
 func (s *site) hold() { s.busy = time.Now().Add(s.cloud.world.Rollout / 4) }

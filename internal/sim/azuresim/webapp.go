@@ -156,7 +156,26 @@ func (w *webApp) instance(lag time.Duration) webInstance {
 			}
 		}
 	}
+	if i.state == "Started" {
+		i.crash(world.Crashes(w.name, i.running.version))
+	}
 	return i
+}
+
+// crash shows a container that exits after it has started. App Service stops the site, and then starts it again.
+func (i *webInstance) crash(crashes sim.Crashes) {
+	if crashes.Count() == 0 {
+		return
+	}
+	i.lastError, i.failedAt = "ContainerExited", crashes.Last()
+	switch {
+	case !crashes.Down():
+		i.started = i.failedAt.Add(sim.RestartTime)
+	case time.Since(i.failedAt) < sim.RestartTime/4:
+		i.state = "Stopped"
+	default:
+		i.state = "Starting"
+	}
 }
 
 // status answers siteStatus, as Microsoft's CLI reads it. The details are worded as in App Service's logs.

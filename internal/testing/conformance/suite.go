@@ -37,7 +37,7 @@ func always(Kind) bool { return true }
 // Scenarios runs every case with the simulator's usual settings. With -short, a case
 // runs for one variant of each type.
 func (s Suite) Scenarios(t *testing.T) {
-	s.runAll(t, sim.Options{}, slices.Concat(promises, records, restarts, dryRuns, staging, reruns, watches, silences, silentUndos, writers, rivals))
+	s.runAll(t, sim.Options{}, slices.Concat(promises, records, restarts, dryRuns, staging, reruns, watches, crashes, silences, silentUndos, writers, rivals))
 }
 
 // Switched runs the cases again with each unconfirmed behaviour of the platform the other way.
@@ -49,7 +49,7 @@ func (s Suite) Switched(t *testing.T) {
 		})
 	}
 	t.Run("all", func(t *testing.T) {
-		s.runAll(t, sim.Options{Switches: s.Switches}, slices.Concat(promises, records, restarts, staging, reruns, watches))
+		s.runAll(t, sim.Options{Switches: s.Switches}, slices.Concat(promises, records, restarts, staging, reruns, watches, crashes))
 	})
 }
 

@@ -48,7 +48,7 @@ func TestTheGridIsTrue(t *testing.T) {
 			continue // the same row as for a zip
 		}
 		fmt.Fprintf(&grid, "| `%s`%s |", k.Type, map[string]string{"alias": " with `alias`", "flex": ", Flex", "worker": ", a worker"}[k.Variant])
-		for _, has := range []bool{k.Env, k.Stages, k.Labels, k.SeesCrash, k.History, k.Tasks, k.ErrorRate, k.Latency} {
+		for _, has := range []bool{k.Env, k.Stages, k.Labels, k.SeesCrash, k.SeesLaterCrash, k.History, k.Tasks, k.ErrorRate, k.Latency} {
 			grid.WriteString(map[bool]string{true: " yes |", false: " – |"}[has])
 		}
 		grid.WriteString("\n")

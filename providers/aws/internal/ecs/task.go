@@ -204,7 +204,7 @@ func (t *target) describeTasks(ctx context.Context, arns []string) ([]types.Task
 // explainLastStop explains a revision's newest stopped task, or returns nil. It only adds detail, so it ignores
 // errors.
 func (t *target) explainLastStop(ctx context.Context, revisionID string) *deploy.Failure {
-	listed, err := call(ctx, t.taskReads, t.client.ListTasks, &ecs.ListTasksInput{Cluster: &t.Cluster, ServiceName: &t.Name, DesiredStatus: types.DesiredStatusStopped, MaxResults: new(int32(100))})
+	listed, err := call(ctx, t.taskReads, t.client.ListTasks, t.stoppedTasksInput())
 	if err != nil || len(listed.TaskArns) == 0 {
 		return nil
 	}

@@ -225,13 +225,18 @@ func parseTime(text string) time.Time {
 
 type replica struct {
 	Name       string
-	Properties struct {
-		Containers []struct {
-			Name, RunningState, RunningStateDetails string
-			Ready                                   bool
-			RestartCount                            int
-		}
-	}
+	Properties struct{ Containers []replicaContainer }
+}
+
+type replicaContainer struct {
+	Name, RunningState, RunningStateDetails string
+	Ready                                   bool
+	RestartCount                            int
+}
+
+func (w *workload) listReplicas(ctx context.Context, revision string) ([]replica, error) {
+	replicas, _, err := arm.List[replica](ctx, w.api, "revisions/replicas/read", "revisions", revision, "replicas")
+	return replicas, err
 }
 
 // diagnose reads from a revision's replicas why it is not healthy: at once if it is troubled, and now and then while it starts.
@@ -248,7 +253,7 @@ func (w *workload) diagnose(ctx context.Context, r *revision) error {
 		}
 	}
 	r.diagnosis = diagnosis{diagnosed: time.Now()}
-	replicas, _, err := arm.List[replica](ctx, w.api, "revisions/replicas/read", "revisions", r.Name, "replicas")
+	replicas, err := w.listReplicas(ctx, r.Name)
 	if deploy.IsTransient(err) || ctx.Err() != nil {
 		return err
 	}
@@ -261,8 +266,7 @@ func (w *workload) diagnose(ctx context.Context, r *revision) error {
 				continue
 			}
 			r.restarts = max(r.restarts, c.RestartCount)
-			problem := fmt.Sprintf("container %s has restarted %d times: %s", c.Name, c.RestartCount, cmp.Or(c.RunningStateDetails, c.RunningState))
-			if !slices.Contains(r.problems, problem) {
+			if problem := c.problem(); !slices.Contains(r.problems, problem) {
 				r.problems = append(r.problems, problem)
 			}
 		}

@@ -19,6 +19,7 @@ type rollout struct {
 	// previous served when planning, and next is to serve. Either may be "".
 	previous, next string
 	forcedRevision bool // Azure has accepted a patch that only forces a revision
+	health         healthCheck
 }
 
 // forcedSuffix matches the revision suffixes that namedChange makes.
@@ -50,14 +51,18 @@ func (r *rollout) startRevision(ctx context.Context, v *view, target *revision) 
 	case !target.Active:
 		return r.setActive(ctx, target, true)
 	case target.failed():
-		return deploy.Progress{}, &deploy.Failure{Reason: target.detail(), Logs: []string{
-			fmt.Sprintf("For its logs: az containerapp logs show --resource-group '%s' --name %s --revision %s", r.api.Group, r.target.Name, target.Name),
-		}}
+		return deploy.Progress{}, r.failure(target.Name, target.detail())
 	case target.healthy() && (!target.unprobed() || target == v.ready()):
 		return deploy.Progress{Done: true, Detail: target.detail()}, nil
 	}
 	r.awaited = target
 	return deploy.Progress{Detail: target.detail()}, nil
+}
+
+func (r *rollout) failure(revision, reason string) error {
+	return &deploy.Failure{Reason: reason, Logs: []string{
+		fmt.Sprintf("For its logs: az containerapp logs show --resource-group '%s' --name %s --revision %s", r.api.Group, r.target.Name, revision),
+	}}
 }
 
 func (r *rollout) setActive(ctx context.Context, target *revision, active bool) (deploy.Progress, error) {

@@ -91,6 +91,28 @@ func (h *hostCheck) sync(ctx context.Context, writer *arm.Writer) (deploy.Progre
 	return waitingForHost, nil
 }
 
+// CheckHealth implements deploy.HealthChecker for both kinds of rollout. Azure shows
+// no past crash, so only a host that is down now, and stays down, is a failure.
+func (s *site) CheckHealth(ctx context.Context) (deploy.Progress, error) {
+	err := s.checkFunctions(ctx)
+	if !errors.Is(err, errNoFunction) && !isHostDown(err) {
+		return done, err
+	}
+	if s.hostDownSince.IsZero() {
+		s.hostDownSince = time.Now()
+	}
+	if time.Since(s.hostDownSince) > hostStartTimeout {
+		return deploy.Progress{}, &deploy.Failure{Reason: fmt.Sprintf("the host has not been up for %s: %v", hostStartTimeout, err)}
+	}
+	return waitingForHost, nil
+}
+
+// isHostDown includes a 429, which is either a host that is not up or a throttle.
+func isHostDown(err error) bool {
+	status := arm.ErrorIn(err).Status
+	return slices.Contains(hostDown, status) || status == http.StatusTooManyRequests
+}
+
 var errNoFunction = errors.New("it has loaded no function, as when the app cannot read the package, or its code fails to import")
 
 func (s *site) checkFunctions(ctx context.Context) error {

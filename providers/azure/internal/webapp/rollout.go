@@ -20,6 +20,7 @@ type rollout struct {
 	found         change // what was declared when planning
 	foundMarker   marker
 	release, undo goal
+	health        healthCheck
 }
 
 // goal is one change, and how far it has got.

@@ -34,6 +34,7 @@ type startCheck struct {
 	active  time.Time           // when something was last seen to happen
 	up      time.Time           // since when every container has been new
 	upAs    time.Time           // the latest start among them
+	passed  history             // of the instances, once it is done
 }
 
 func newStartCheck(site arm.Resource, since history) *startCheck {
@@ -88,7 +89,12 @@ func (c *startCheck) step(ctx context.Context) (deploy.Progress, error) {
 		c.up, c.upAs = time.Now(), latest
 		return handingOver, nil
 	}
+	c.passed = now.history()
 	return done, nil
+}
+
+func startFailure(site arm.Resource, i instance) error {
+	return &deploy.Failure{Reason: fmt.Sprintf("%s; for its log, run `az webapp log startup show -g %s -n %s`", i.failure(), site.Group, site.Name)}
 }
 
 // note remembers which instances are starting, and returns the failure of any.
@@ -99,7 +105,7 @@ func (c *startCheck) note(now instances) error {
 		case wasDown && excused.IsZero():
 			c.earlier[i.InstanceID], c.seenStarting[i.InstanceID] = i.failed(), false
 		default:
-			return &deploy.Failure{Reason: fmt.Sprintf("%s; for its log, run `az webapp log startup show -g %s -n %s`", i.failure(), c.site.Group, c.site.Name)}
+			return startFailure(c.site, i)
 		}
 		if i.starting() {
 			c.seenStarting[i.InstanceID], c.active = true, time.Now()
