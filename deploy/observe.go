@@ -9,6 +9,7 @@ import (
 
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/expand"
+	"github.com/org/evolve-deploy/internal/pace"
 )
 
 // readOnlyWait is how long a command that only reads waits for a busy platform.
@@ -67,6 +68,9 @@ func (r *run) observe(ctx context.Context, t *target) (err error) {
 		limit = r.timeout(t.service)
 	}
 	snapshot, err := r.observeIdle(ctx, t, t.source, limit)
+	if err == nil && r.writes && !t.entry.Settled() {
+		snapshot, err = r.observeAfterLag(ctx, t, snapshot, limit)
+	}
 	if err == nil && r.writes && t.firstRevisionStarting(snapshot.State()) {
 		snapshot, err = r.observeWhile(ctx, t, t.source, min(limit, firstStart), t.firstRevisionStarting)
 	}
@@ -91,6 +95,19 @@ func (r *run) observe(ctx context.Context, t *target) (err error) {
 		}
 	}
 	return nil
+}
+
+// observeAfterLag reads a target again if the last write of the unfinished run in the record may not show yet.
+func (r *run) observeAfterLag(ctx context.Context, t *target, snapshot Snapshot, limit time.Duration) (Snapshot, error) {
+	lag := snapshot.State().WriteLag
+	if lag == 0 {
+		return snapshot, nil
+	}
+	r.emit(Event{Subject: t.Address(), Action: "waiting", Detail: "in case an interrupted run's last write is yet to show"})
+	if !pace.Sleep(ctx, lag) {
+		return nil, stopCause(ctx)
+	}
+	return r.observeIdle(ctx, t, t.source, limit)
 }
 
 // firstStart is how long a new resource's first revision gets to start, before it counts as a placeholder that cannot.

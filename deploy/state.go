@@ -44,8 +44,10 @@ type State struct {
 	Until time.Time
 	// Delay is how long the platform itself may hold up one step of a rollout. The default timeout is that much longer.
 	Delay time.Duration
-	URL   string // the production address, if the platform knows one
-	Sides []Side
+	// WriteLag is how long ago the platform may have accepted a write that this state does not show yet.
+	WriteLag time.Duration
+	URL      string // the production address, if the platform knows one
+	Sides    []Side
 
 	// Stages says that under its strategy the target can hold a version at 0%.
 	Stages bool

@@ -36,12 +36,26 @@ type function struct {
 	id         string
 	deployment *deployment                   // the update under way
 	waiting    []func(*functionspb.Function) // edits by other writers, who try again as soon as it ends
+	lag        Lag
 }
 
 type deployment struct {
-	operation *longrunningpb.Operation
-	before    *functionspb.Function
-	due       time.Time
+	operation  *longrunningpb.Operation
+	before     *functionspb.Function
+	began, due time.Time
+}
+
+// shown is the function as a read finds it.
+func (f *function) shown() *functionspb.Function {
+	d, shown := f.deployment, proto.CloneOf(f.Function)
+	switch {
+	case d == nil || time.Since(d.began) >= f.lag.For:
+	case f.lag.StateOnly:
+		shown.State = d.before.State
+	default:
+		shown = proto.CloneOf(d.before)
+	}
+	return shown
 }
 
 // function returns a function as it is by now, or nil.
@@ -109,7 +123,7 @@ func (c *Cloud) deployFunction(f *function, requested *functionspb.Function) (*l
 	requested.State, requested.StateMessages, requested.UpdateTime = functionspb.Function_DEPLOYING, nil, timestamppb.Now()
 
 	operation := &longrunningpb.Operation{Name: fmt.Sprintf("%s/operations/operation-%d", parent, c.next())}
-	f.Function, f.deployment = requested, &deployment{operation: operation, before: old, due: time.Now().Add(c.world.Rollout)}
+	f.Function, f.deployment = requested, &deployment{operation: operation, before: old, began: time.Now(), due: time.Now().Add(c.world.Rollout)}
 	c.deployments[operation.Name] = functionOperation{f.id, operation}
 	return proto.CloneOf(operation), nil
 }

@@ -67,6 +67,19 @@ func (c *Cloud) BuildFromRepository(name string) {
 	c.function(name).BuildConfig.Source = &functionspb.Source{Source: &functionspb.Source_RepoSource{RepoSource: &functionspb.RepoSource{RepoName: name}}}
 }
 
+// Lag is how late a function shows an update. Google promises only that the update's operation tells when it is done.
+type Lag struct {
+	For       time.Duration
+	StateOnly bool // it shows what the update declares at once, and stays ACTIVE
+}
+
+// ShowUpdatesLate gives a function's later updates a lag.
+func (c *Cloud) ShowUpdatesLate(name string, lag Lag) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.function(name).lag = lag
+}
+
 // Downgrade makes a function one of the 1st generation.
 func (c *Cloud) Downgrade(name string) {
 	c.mu.Lock()

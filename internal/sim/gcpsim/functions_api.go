@@ -31,7 +31,7 @@ func (a functionsAPI) GetFunction(_ context.Context, request *functionspb.GetFun
 	if f == nil {
 		return nil, notFound(request.GetName())
 	}
-	return proto.CloneOf(f.Function), nil
+	return f.shown(), nil
 }
 
 // UpdateFunction has no etag. Without a mask it replaces every field.

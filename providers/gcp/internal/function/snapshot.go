@@ -66,6 +66,9 @@ func (s *snapshot) State() deploy.State {
 	if s.live.Revision != "" {
 		state.Live = s.live.revision(s.live.Revision)
 	}
+	if !s.declared.busy() {
+		state.WriteLag = showsWithin
+	}
 	switch failure, serves := whyFailed(s.declared, s.live), s.declared.equal(s.live.spec); {
 	case s.declared.GetState() == functionspb.Function_DEPLOYING && !serves:
 		state.Phase, state.Detail, state.Incoming = deploy.PhaseRolling, deploying, s.declared.revision("")

@@ -17,6 +17,10 @@ import (
 
 const deploying = "Cloud Functions is building and deploying it"
 
+// showsWithin is how long a function may go on reading ACTIVE after an update. Google states no
+// limit, so this counts only where the update's operation is not known or may not be read.
+const showsWithin = 20 * time.Second
+
 var done = deploy.Progress{Done: true}
 
 // update is a function's rollout. Cloud Functions takes one update at a time, and cannot cancel one.
@@ -34,11 +38,15 @@ type update struct {
 
 // attempt is the last write towards one goal.
 type attempt struct {
-	sent      bool
+	sentAt    time.Time // zero if there was none
 	operation string    // "" if the write got no answer
 	before    time.Time // the function's update time at the read before the write
 	succeeded bool      // the operation was seen to end well
+	shown     bool      // since the write, the function has read as deploying, or the update was seen to end
 }
+
+// mayBeHidden reports whether the update may be under way although the function reads as at rest.
+func (a attempt) mayBeHidden() bool { return !a.shown && time.Since(a.sentAt) < showsWithin }
 
 func (*update) Stage(context.Context) (deploy.Progress, error)  { return done, nil }
 func (*update) Finish(context.Context) (deploy.Progress, error) { return done, nil }
@@ -46,7 +54,7 @@ func (*update) Finish(context.Context) (deploy.Progress, error) { return done, n
 func (u *update) Shift(ctx context.Context, _ int) (deploy.Progress, error) {
 	progress, live, err := u.reach(ctx, u.want, &u.forward)
 	if progress.Done {
-		u.revision = live.Revision
+		u.revision, u.forward.shown = live.Revision, true
 	}
 	return progress, err
 }
@@ -57,11 +65,31 @@ func (u *update) Undo(ctx context.Context) (deploy.Progress, error) {
 	if !u.begun {
 		return done, nil
 	}
+	if hidden, err := u.isHidden(ctx, &u.forward); hidden || err != nil {
+		return deploy.Progress{Detail: deploying}, err
+	}
 	progress, live, err := u.reach(ctx, u.old, &u.back)
 	if failure, failed := errors.AsType[*deploy.Failure](err); failed && u.same(live.spec, u.old) {
 		return deploy.Progress{Done: true, Warning: live.Revision + " still serves, but the function could not be put back on its archive: " + failure.Reason}, nil
 	}
 	return progress, err
+}
+
+// isHidden reports whether an update is under way, or may be, that the function has not shown. Until
+// it does, the function looks as if it had been undone already.
+func (u *update) isHidden(ctx context.Context, a *attempt) (bool, error) {
+	if a.shown || a.operation == "" {
+		return a.mayBeHidden(), nil
+	}
+	operation, err := u.operationAPI.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: a.operation})
+	switch {
+	case deploy.IsTransient(err), ctx.Err() != nil:
+		return false, cmp.Or(err, ctx.Err())
+	case err != nil:
+		return a.mayBeHidden(), nil
+	}
+	a.shown = operation.GetDone()
+	return !a.shown, nil
 }
 
 func (u *update) same(a, b spec) bool {
@@ -80,6 +108,7 @@ func (u *update) reach(ctx context.Context, goal spec, last *attempt) (progress 
 	case !slices.ContainsFunc([]spec{u.found, u.old, u.want}, func(known spec) bool { return u.same(declared.spec, known) }):
 		return progress, live, fmt.Errorf("%w: the function has another archive or other variables", deploy.ErrOvertaken)
 	case declared.busy():
+		last.shown = true
 		return deploy.Progress{Detail: deploying}, live, nil
 	}
 	if live, err = u.readServing(ctx, declared); err != nil {
@@ -97,10 +126,12 @@ func (u *update) reach(ctx context.Context, goal spec, last *attempt) (progress 
 		err = &deploy.Failure{Reason: "the update ended, but " + cmp.Or(live.Revision, "no revision") + " serves, which was not made from it"}
 	case last.operation != "":
 		progress, err = u.explainOperation(ctx, last, declared, live)
-	case last.sent && isDeclared && !declared.GetUpdateTime().AsTime().Equal(last.before):
-		err = failure(ctx, "", declared, live)
-	default:
+	case last.sentAt.IsZero(), !isDeclared, declared.GetUpdateTime().AsTime().Equal(last.before):
 		progress, err = deploy.Progress{Detail: deploying}, u.write(ctx, goal, last, declared)
+	case last.mayBeHidden(): // its reply was lost, and it has been accepted
+		progress.Detail = deploying
+	default:
+		err = failure(ctx, "", declared, live)
 	}
 	return progress, live, err
 }
@@ -111,6 +142,8 @@ func (u *update) explainOperation(ctx context.Context, last *attempt, declared d
 	switch {
 	case deploy.IsTransient(err), ctx.Err() != nil:
 		return deploy.Progress{}, cmp.Or(err, ctx.Err())
+	case err != nil && last.mayBeHidden():
+		return deploy.Progress{Detail: deploying}, nil
 	case err != nil:
 		reason := cmp.Or(whyFailed(declared, live), "the update did not take effect")
 		return deploy.Progress{}, failure(ctx, fmt.Sprintf("%s; its operation, which has the reason, could not be read: %v", reason, err), declared, live)
@@ -148,7 +181,7 @@ func (u *update) write(ctx context.Context, goal spec, last *attempt, declared d
 	operation, err := u.functionAPI.UpdateFunction(ctx, request)
 	if err == nil || deploy.IsTransient(err) || ctx.Err() != nil {
 		u.begun = true
-		*last = attempt{sent: true, operation: operation.GetName(), before: declared.GetUpdateTime().AsTime()}
+		*last = attempt{sentAt: time.Now(), operation: operation.GetName(), before: declared.GetUpdateTime().AsTime()}
 	}
 	return err
 }
