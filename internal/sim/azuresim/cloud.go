@@ -171,21 +171,20 @@ func (c *Cloud) Create(r sim.Resource) sim.Created {
 	created := sim.Created{
 		Target: fmt.Sprintf("{ type: %s, name: %s }", r.Type, r.Name),
 		URL:    "http://127.0.0.1:" + c.plainPort + "/" + r.Name,
-		HCL:    c.hcl(r),
 	}
 	switch r.Type {
 	case config.ContainerApp:
-		c.resources[r.Name] = c.seedApp(r)
+		c.resources[r.Name], created.HCL = c.seedApp(r), c.hcl(r)
 		if r.Variant == "worker" {
 			created.Target, created.URL = fmt.Sprintf("{ type: %s, name: %s, ingress: false }", r.Type, r.Name), ""
 		}
 	case config.ContainerAppJob:
-		c.resources[r.Name], created.URL = c.seedJob(r), ""
+		c.resources[r.Name], created.HCL, created.URL = c.seedJob(r), c.hcl(r), ""
 	case config.FunctionApp:
-		c.resources[r.Name] = c.seedSite(r)
+		c.resources[r.Name], created.HCL = c.seedSite(r), c.hcl(r)
 		created.Target = fmt.Sprintf(`{ type: %s, name: %s, code: { url: "%s" } }`, r.Type, r.Name, c.packageURL(r.Name, "{{.version}}"))
 	case config.WebApp:
-		c.resources[r.Name] = c.seedWebApp(r)
+		c.resources[r.Name], created.HCL = c.seedWebApp(r), c.webAppHCL(r.Name)
 	default:
 		panic("azuresim: no such type on Azure: " + r.Type)
 	}

@@ -50,10 +50,8 @@ func (c *Cloud) Stop(name string) {
 		switch r := r.(type) {
 		case *app:
 			r.reported[""] = "Stopped"
-		case *site:
-			r.state = "Stopped"
-		case *webApp:
-			r.state = "Stopped"
+		case anySite:
+			r.stop()
 		}
 	})
 }

@@ -77,7 +77,7 @@ func (c *Cloud) seedSite(r sim.Resource) resource {
 	return s
 }
 
-// hcl is a resource as Terraform would declare it.
+// hcl is a Container App, a job or a Function App as Terraform would declare it.
 func (c *Cloud) hcl(r sim.Resource) string {
 	var body strings.Builder
 	line := func(format string, args ...any) { fmt.Fprintf(&body, format+"\n", args...) }
@@ -97,10 +97,6 @@ func (c *Cloud) hcl(r sim.Resource) string {
 		open("azurerm_linux_function_app")
 		line("  app_settings = {\n    %s = %q\n  }", packageSetting, c.packageURL(r.Name, "v1"))
 		return ignore(`app_settings["` + packageSetting + `"]`)
-	case r.Type == config.WebApp:
-		open("azurerm_linux_web_app")
-		line("  site_config {\n    application_stack {\n      docker_registry_url = %q\n      docker_image_name   = %q\n    }\n  }", "https://"+c.Registry(), r.Name+":v1")
-		return ignore("site_config[0].application_stack[0].docker_image_name", "app_settings")
 	case r.Type == config.ContainerAppJob:
 		open("azurerm_container_app_job")
 		line("  container_app_environment_id = %q\n  location                     = %q\n  replica_timeout_in_seconds   = 600\n", EnvironmentID, location)

@@ -25,6 +25,7 @@ type anySite interface {
 	restartHost(request) reply
 	refreshReferences(request) reply
 	metrics(request) reply
+	stop()
 }
 
 // site is a Function App. It has one host, which restarts on whatever it is given.
@@ -244,3 +245,5 @@ func (s *site) syncTriggers(request) reply {
 	}
 	return ok(object{"status": "success"})
 }
+
+func (s *site) stop() { s.state = "Stopped" }

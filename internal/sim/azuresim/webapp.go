@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/org/evolve-deploy/internal/contract"
 	"github.com/org/evolve-deploy/internal/sim"
 )
 
@@ -66,6 +67,14 @@ func (c *Cloud) seedWebApp(r sim.Resource) resource {
 	w.starts[0].begins = time.Now().Add(-time.Hour - c.world.Rollout)
 	w.modified = w.starts[0].begins
 	return w
+}
+
+func (c *Cloud) webAppHCL(name string) string {
+	stack := contract.Block("application_stack", "docker_registry_url = "+contract.Quote("https://"+c.Registry()), "docker_image_name = "+contract.Quote(name+":v1"))
+	return contract.Resource{Type: contract.WebAppResource, Label: strings.ReplaceAll(name, "-", "_")}.HCL(
+		"name = "+contract.Quote(name), "resource_group_name = "+contract.Quote(ResourceGroup),
+		"", contract.Block("site_config", stack),
+		"", contract.Lifecycle("site_config[0].application_stack[0].docker_image_name", "app_settings")) + "\n"
 }
 
 var vaultReference = regexp.MustCompile(`^@Microsoft\.KeyVault\(VaultName=shop;SecretName=(.*)\)$`)
