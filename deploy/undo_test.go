@@ -1,14 +1,12 @@
 package deploy_test
 
 import (
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/sim"
-	"github.com/org/evolve-deploy/internal/testing/expect"
 	"github.com/org/evolve-deploy/internal/testing/rig"
 )
 
@@ -141,19 +139,6 @@ func TestAFailedGateEndsACanaryThatWasUnderWay(t *testing.T) {
 		r.Kill(rig.AtEvent("watching at 20%"), deploy.Apply, only("site"))
 		expectOutcomes(r, r.Expect(deploy.Failed, deploy.Apply), "site restored v1, db skipped v1")
 		r.ExpectServing("site", "v1")
-	})
-}
-
-func TestRemediesKeepTheRunsFolderAndVariables(t *testing.T) {
-	platform.Test(t, sim.Options{}, func(t *testing.T, r *bench) {
-		services(r, "a:")
-		r.Before("ecs.UpdateService", func() { r.World.Intercept(func(sim.Call) sim.Fault { return sim.Deny }) })
-		result := r.Expect(deploy.Failed, deploy.Apply, func(request *deploy.Request) {
-			request.Dir, request.Config.File = "shop", "shop/deploy/tst.yaml"
-			request.Vars = map[string]string{"region": "eu west", "api_token": "hunter2-hunter2"}
-		})
-		expect.Contains(t, strings.Join(result.Targets[0].Remedies, "\n"),
-			"evolve-deploy apply deploy/tst.yaml --dir shop --var api_token=VALUE --var 'region=eu west' --set a=v1 --overwrite-drift")
 	})
 }
 

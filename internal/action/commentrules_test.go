@@ -237,6 +237,8 @@ func TestNoWordOfACommentIsIgnored(t *testing.T) {
 		pull := bump(s, githubsim.Pull{})
 		s.Run(s.Say(pull, "/deploy tst site=v2"), byComment).Expect(0, deploy.Released)
 		s.Run(s.Say(pull, "/deploy tst site=v3"), byComment).Expect(0, deploy.Released)
+		s.Run(s.Say(pull, "/deploy rollback tst site=v1"), byComment).Expect(0, deploy.Released)
+		s.ExpectServing("site", "v1")
 		s.Run(s.Say(pull, "/deploy rollback tst site=v9"), byComment).Expect(1, deploy.Refused)
 		s.Run(s.Say(pull, "/deploy plan tst site=v2 --only cart"), byComment)
 		s.ExpectText(s.LastComment(pull), "--only leaves out site")

@@ -70,6 +70,29 @@ func TestARecordThatCannotBeReadIsNotTakenForNone(t *testing.T) {
 	}
 }
 
+func TestARollbackWithoutTheRecordTakesBackNoOtherService(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "v1"), s.Service("cart", "v2"))
+		s.Run(push, tst).Expect(0, deploy.Released)
+		s.Run(push, join(tst, with{"set": "site=v2"})).Expect(0, deploy.Released)
+		s.World.TakeCalls()
+		spoil(s, sim.Fail)
+		step := s.Run(push, rollback)
+		s.ExpectServing("cart", "v2")
+		expectUnavailable(s, step)
+	})
+}
+
+func TestDriftWithoutTheRecordFails(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "v2"))
+		s.Run(push, tst).Expect(0, deploy.Released)
+		s.World.TakeCalls()
+		spoil(s, sim.Fail)
+		expectUnavailable(s, s.Run(push, drift))
+	})
+}
+
 func TestAnOutageThatPassesIsWaitedOut(t *testing.T) {
 	for _, fault := range outages {
 		inShop(t, func(t *testing.T, s *runner.Shop) {
@@ -257,7 +280,8 @@ func TestAnEntryBeyondTheLastThousandDeploymentsIsSaidToBeLost(t *testing.T) {
 		s.Run(push, join(tst, with{"only": "cart", "set": "cart=v2"}))
 		repeatLast(s, 1000)
 		s.ExpectText(s.Run(push, drift).Summary, "no entry for ecs/site", "lost")
-		s.Run(push, join(tst, with{"only": "site"})).Expect(0, deploy.Unchanged)
+		renewed := s.Run(push, join(tst, with{"only": "site"})).Expect(0, deploy.Unchanged).Result()
+		s.ExpectText(fmt.Sprint(renewed.Warnings), "no entry for ecs/site", "a hotfix there is not protected")
 		if warnings := s.Run(push, drift).Result().Warnings; len(warnings) > 0 {
 			t.Errorf("an apply did not renew the entry: %q", warnings)
 		}

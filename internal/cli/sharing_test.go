@@ -19,6 +19,7 @@ import (
 	"github.com/org/evolve-deploy/internal/lockfile"
 	"github.com/org/evolve-deploy/internal/run"
 	"github.com/org/evolve-deploy/internal/sim"
+	"github.com/org/evolve-deploy/internal/testing/expect"
 	"github.com/org/evolve-deploy/internal/testing/simtest"
 	"github.com/org/evolve-deploy/internal/testing/testfile"
 )
@@ -26,6 +27,7 @@ import (
 // desk is a folder with tst.yaml, whose services site and cart are on v1, and a process that starts there.
 type desk struct {
 	run.Process
+	world *sim.World
 	cloud sim.Cloud
 }
 
@@ -37,7 +39,7 @@ func atDesk(t *testing.T, options sim.Options, test func(*testing.T, desk)) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		d := desk{run.Process{Dir: t.TempDir(), Stdout: io.Discard, Stderr: io.Discard, Dial: world.Network.Dial, Providers: clouds}, cloud}
+		d := desk{run.Process{Dir: t.TempDir(), Stdout: io.Discard, Stderr: io.Discard, Dial: world.Network.Dial, Providers: clouds}, world, cloud}
 		for name, value := range cloud.Env() {
 			d.Environ = append(d.Environ, name+"="+value)
 		}
@@ -115,21 +117,29 @@ func TestAResultIsAddedToAnOpenFile(t *testing.T) {
 		t.Skip("/dev/fd is Unix's")
 	}
 	for _, c := range []struct {
-		shell    string
-		flag     int
-		isStdout bool
-	}{{">> log", os.O_APPEND, true}, {"> log", 0, true}, {"3>> log", os.O_APPEND, false}} {
+		shell            string
+		flag             int
+		isStdout, byLink bool
+	}{
+		{"/dev/stdout >> log", os.O_APPEND, true, true},
+		{"/dev/fd/1 >> log", os.O_APPEND, true, false},
+		{"/dev/fd/1 > log", 0, true, false},
+		{"/dev/fd/3 3>> log", os.O_APPEND, false, false},
+	} {
 		atDesk(t, sim.Options{Rollout: time.Second}, func(t *testing.T, d desk) {
 			log, err := os.OpenFile(d.Path("log"), os.O_WRONLY|os.O_CREATE|c.flag, 0o600)
-			if err != nil {
-				t.Fatal(err)
-			}
+			expect.NoError(t, err)
 			defer log.Close() //nolint:errcheck // read below
 			_, _ = log.WriteString("earlier\n")
 			if c.isStdout {
 				d.Stdout = log
 			}
-			code := d.run(t.Context(), fmt.Sprintf("apply tst.yaml --set site=v2 --result /dev/fd/%d", log.Fd()))
+			path := fmt.Sprintf("/dev/fd/%d", log.Fd())
+			if c.byLink { // as /dev/stdout is one, in a folder that a container's root may write to
+				expect.NoError(t, os.Symlink(path, d.Path("stdout")))
+				path = "stdout"
+			}
+			code := d.run(t.Context(), "apply tst.yaml --set site=v2 --result "+path)
 			text := testfile.Read(t, d.Path("log"))
 			if code != 0 || !strings.HasPrefix(text, "earlier\n{") || strings.Count(text, `"schema"`) != 1 || strings.Contains(text, "}\n✓") != c.isStdout {
 				t.Errorf("%s: it exited with %d, and the log is:\n%s", c.shell, code, text)

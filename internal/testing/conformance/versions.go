@@ -34,8 +34,12 @@ func (f *fixture) expectBuild(result *deploy.Result, v, digest string) {
 		f.check(err == nil, nil, "%v", err)
 		snapshot, err := target.Observe(f.T.Context(), deploy.Source{Version: v})
 		f.check(err == nil, nil, "%v", err)
+		if f.kind.showsItsBuild() {
+			running, err := snapshot.RunningDigest(f.T.Context())
+			f.check(err == nil && running == digest, result, "it runs %q, want %s: %v", running, digest, err)
+		}
 		live := snapshot.State().Live
-		f.check(live.Digest == digest || f.kind.Package && live.Digest == "", result, "it runs %q, want %s", live.Digest, digest)
+		f.check(live.Digest == digest || f.kind.Package && live.Digest == "", result, "it names %q, want %s", live.Digest, digest)
 	})
 }
 
@@ -92,28 +96,36 @@ func aVersionNamesItsDigest(f *fixture) {
 	}
 }
 
-func goingBackObeysTheLock(f *fixture) {
+// moveALockedTag releases v2 with no lock, locks it and v3, and pushes v2 again. The next release changes a variable.
+func (f *fixture) moveALockedTag() (lockedDigest string, baseline, pins rig.Option) {
+	f.T.Helper()
 	reconfigure := f.service(config.Direct, f.env("LOG_LEVEL: info"))
-	baseline := rig.Baseline(f.release("v2"))
+	baseline = rig.Baseline(f.release("v2"))
 	digests, pins := f.lock("v2", "v3")
 	f.World.Push("v2")
 	reconfigure(f.env("LOG_LEVEL: debug"))
-	if !f.kind.Package {
-		record, _ := f.TryKill(rig.AfterCall(func(sim.Call) bool {
-			return f.Cloud.Inspect(app).Unsettled != "" || f.Cloud.Inspect(app).Serving["v3"] > 0
-		}), deploy.Apply, version("v3"), baseline, pins)
-		settle()
-		undone := f.Expect(deploy.Unchanged, deploy.Undo, record, pins)
-		f.expectBuild(undone, "v2", digests["v2"])
-		f.check(f.Cloud.Inspect(app).Env["LOG_LEVEL"] == "info", undone, "the variables of v2 are not back")
-	}
+	return digests["v2"], baseline, pins
+}
 
+func anUndoObeysTheLock(f *fixture) {
+	locked, baseline, pins := f.moveALockedTag()
+	record, _ := f.TryKill(rig.AfterCall(func(sim.Call) bool {
+		return f.Cloud.Inspect(app).Unsettled != "" || f.Cloud.Inspect(app).Serving["v3"] > 0
+	}), deploy.Apply, version("v3"), baseline, pins)
+	settle()
+	undone := f.Expect(deploy.Unchanged, deploy.Undo, record, pins)
+	f.expectBuild(undone, "v2", locked)
+	f.check(f.Cloud.Inspect(app).Env["LOG_LEVEL"] == "info", undone, "the variables of v2 are not back")
+}
+
+func aRollbackObeysTheLock(f *fixture) {
+	locked, baseline, pins := f.moveALockedTag()
 	baseline = rig.Baseline(f.release("v3", baseline, pins))
 	if f.kind.Package && !f.kind.keepsPackage { // its package was replaced
 		f.ExpectRefusal(deploy.LockMismatch, deploy.Rollback, baseline, pins)
 		return
 	}
-	f.expectBuild(f.Expect(deploy.Released, deploy.Rollback, baseline, pins), "v2", digests["v2"])
+	f.expectBuild(f.Expect(deploy.Released, deploy.Rollback, baseline, pins), "v2", locked)
 }
 
 func theLiveVersionIsKept(f *fixture) {

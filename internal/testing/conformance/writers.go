@@ -17,6 +17,7 @@ var writers = []scenario{
 	{"abort takes back a killed promote", stages, abortTakesBackAKilledPromote},
 	{"abort says that nothing is staged", stages, abortSaysThatNothingIsStaged},
 	{"a sibling's failure waits for a late write", always, aSiblingsFailureWaitsForALateWrite},
+	{"a signal waits for a late write", always, aSignalWaitsForALateWrite},
 	{"a write that stays unknown is reported", always, aWriteThatStaysUnknownIsReported},
 	{"a run that is overtaken before it writes gives way", always, aRunOvertakenBeforeItWritesGivesWay},
 	{"a timeout holds against a silent cloud", always, aTimeoutHoldsAgainstASilentCloud},
@@ -82,23 +83,39 @@ func (f *fixture) changesWhatRuns(call sim.Call) bool {
 	return call.Write && !prepares && !strings.Contains(call.Op, "PublishVersion")
 }
 
-func aWriteThatStaysUnknownIsReported(f *fixture) {
-	f.service(config.Direct)
+// signalWithAWriteHeld returns a context that ends as the first write sets out, and holds that write on its way.
+func (f *fixture) signalWithAWriteHeld(delay time.Duration) context.Context {
 	ctx, cancel := context.WithCancel(f.T.Context())
-	defer cancel()
+	f.T.Cleanup(cancel)
 	f.World.Intercept(func(call sim.Call) sim.Fault {
 		if f.changesWhatRuns(call) && ctx.Err() == nil {
 			cancel()
-			time.Sleep(lostFor)
+			time.Sleep(delay)
 		}
 		return sim.NoFault
 	})
+	return ctx
+}
+
+func aSignalWaitsForALateWrite(f *fixture) {
+	f.service(config.Direct)
+	live := f.firstVersion()
+	result := f.RunContext(f.signalWithAWriteHeld(lateBy), deploy.Apply, version("v2"))
+	f.expectTargets(result, deploy.Restored, live)
+	settle()
+	f.ExpectServing(app, "v1")
+}
+
+func aWriteThatStaysUnknownIsReported(f *fixture) {
+	f.service(config.Direct)
+	ctx := f.signalWithAWriteHeld(lostFor)
 	const grace = 20 * time.Second
 	start := time.Now()
 	result := f.RunContext(ctx, deploy.Apply, version("v2"), func(request *deploy.Request) { request.Grace = grace })
 	target := result.Targets[0]
 	f.check(time.Since(start) < grace+10*time.Second, result, "it took %s", time.Since(start))
-	f.check(target.Outcome == deploy.Stranded && len(target.Unanswered) == 1 && strings.Contains(target.Detail, "got no answer"), result, "the write is not reported as unknown")
+	f.check(target.Outcome == deploy.Stranded, result, "it is %s, with a write on its way", target.Outcome)
+	f.check(len(target.Unanswered) == 1 && strings.Contains(target.Detail, "got no answer"), result, "the write is not reported as unknown")
 	settle()
 
 	// The record is still pending, so the late write is no drift.
