@@ -165,7 +165,7 @@ func (r *run) wroteVariables(ctx context.Context, t *target) (bool, error) {
 	if again.differs {
 		return false, nil
 	}
-	previous, err := retry(ctx, t.snapshot.Previous)
+	previous, err := retry(t.reading(ctx), t.snapshot.Previous)
 	if err != nil || previous != nil {
 		return t.hadRecordedVariables(previous), err
 	}

@@ -67,6 +67,7 @@ func (r *run) resolveEnv(ctx context.Context, t *target, label string) error {
 	if !t.service.ManagesEnv(t.Target) {
 		return nil
 	}
+	ctx = t.reading(ctx)
 	type lookup struct {
 		variable config.Variable // unnamed for envFrom
 		found    Env

@@ -140,6 +140,9 @@ func (e *executor) checkStaged(ctx context.Context, t *target) error {
 		return t.failStep(err)
 	}
 	want := t.change.Want.Version
+	if !state.hasStaged() && t.showsOnlyWanted(state, t.wasLive) {
+		return t.failStep(t.sameReleaseError())
+	}
 	if !state.hasStaged() || !t.matchesWish(state.Incoming) {
 		return t.failStep(fmt.Errorf("%s should be staged, but the platform shows it %s, with %s live", want, state.Phase, versionName(versionOf(state.Live))))
 	}

@@ -80,7 +80,7 @@ func (t *target) readRunningBuild(ctx context.Context) (err error) {
 	case !t.isReleasable(t.liveVersion()):
 		return &Refusal{Code: NoPrevious, Problem: "no known version is live", Fix: "Release it there first, or name its version with --set."}
 	}
-	t.source.Digest, err = retry(ctx, t.snapshot.RunningDigest)
+	t.source.Digest, err = retry(t.reading(ctx), t.snapshot.RunningDigest)
 	return err
 }
 

@@ -29,7 +29,7 @@ func (r *run) warnOfMovedTags(ctx context.Context) {
 
 // warnIfTagMoved lets neither read's failure stop a run: with no lock, nothing says which build is right.
 func (t *target) warnIfTagMoved(ctx context.Context) {
-	running, _ := retry(ctx, t.snapshot.RunningDigest) // first, while all targets ask at once and a provider can batch it
+	running, _ := retry(t.reading(ctx), t.snapshot.RunningDigest) // first, while all targets ask at once and a provider can batch it
 	if running == "" {
 		return
 	}

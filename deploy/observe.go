@@ -126,7 +126,7 @@ func (r *run) observeIdle(ctx context.Context, t *target, wanted Source, limit t
 
 func (r *run) observeWhile(ctx context.Context, t *target, wanted Source, limit time.Duration, waits func(State) bool) (Snapshot, error) {
 	observe := func(ctx context.Context) (Snapshot, error) { return t.driver.Observe(ctx, wanted) }
-	snapshot, err := retry(ctx, observe)
+	snapshot, err := retry(t.reading(ctx), observe)
 	if err != nil || !waits(snapshot.State()) {
 		return snapshot, err
 	}
@@ -163,7 +163,7 @@ func (r *run) observed() []*target {
 
 // locate checks that a source exists.
 func (t *target) locate(ctx context.Context, source Source) (Artifact, error) {
-	return retry(ctx, func(ctx context.Context) (Artifact, error) { return t.snapshot.Locate(ctx, source) })
+	return retry(t.reading(ctx), func(ctx context.Context) (Artifact, error) { return t.snapshot.Locate(ctx, source) })
 }
 
 // checkExists looks up the image or package that the target is to run.
@@ -182,7 +182,7 @@ func (t *target) checkExists(ctx context.Context) error {
 // planChange has the driver plan a wish.
 func (t *target) planChange(ctx context.Context, wish Wish) error {
 	wish.ManagesEnv = t.service.ManagesEnv(t.Target)
-	change, err := retry(ctx, func(ctx context.Context) (*Plan, error) { return t.snapshot.Plan(ctx, wish) })
+	change, err := retry(t.reading(ctx), func(ctx context.Context) (*Plan, error) { return t.snapshot.Plan(ctx, wish) })
 	t.wish, t.change = wish, change
 	return err
 }

@@ -15,6 +15,8 @@ func (t *target) overtakenBy(now State, undoErr error, isBack func(*Revision) bo
 		return fmt.Errorf("%w: %s is on its way", ErrOvertaken, versionName(now.Incoming.Version))
 	case t.lostBeforeWriting() && (now.Live != nil && !isBack(now.Live) || now.Incoming != nil && !isBack(now.Incoming)):
 		return ErrOvertaken // even by the same version, which is then another run's
+	case t.takenOver(now, undoErr, isBack):
+		return t.sameReleaseError()
 	case t.keepsTraffic(now, isBack):
 		return nil
 	case theirs(now.Live):
@@ -36,7 +38,12 @@ func (t *target) metOtherWriter() bool {
 
 // lostBeforeWriting reports whether another writer came first, so that nothing on the target is this release's.
 func (t *target) lostBeforeWriting() bool {
-	return t.metOtherWriter() && t.plan.situation == outOfDate && !t.progress.writes.mayHaveWritten()
+	return t.metOtherWriter() && t.untouched()
+}
+
+// untouched reports whether neither this run nor an earlier one of this release has changed what the target runs.
+func (t *target) untouched() bool {
+	return t.plan.situation == outOfDate && !t.progress.writes.mayHaveWritten()
 }
 
 // isForeign reports whether a revision has code that this run neither found nor wanted.
@@ -65,7 +72,9 @@ func (e *executor) yield(t *target, reason string, how error) {
 		t.fail(how)
 		reason += "; " + how.Error()
 	}
-	if name := t.progress.writes.slowWrite(); name != "" && versionOf(t.progress.lastRead.Live) == t.liveVersion() {
+	if err := t.checkAnswered(); err != nil {
+		reason += "; " + err.Error() + ", and replace that writer's change"
+	} else if name := t.progress.writes.slowWrite(); name != "" && versionOf(t.progress.lastRead.Live) == t.liveVersion() {
 		reason += "; " + name + " was slow to arrive and cannot be made conditional, so if that writer had finished, run its release again"
 	} else {
 		reason += "; that writer's change was left alone"

@@ -171,7 +171,7 @@ func (t *target) learnRunningDigest(ctx context.Context) error {
 	}
 	live := *t.state.Live
 	var err error
-	live.Digest, err = retry(ctx, t.snapshot.RunningDigest)
+	live.Digest, err = retry(t.reading(ctx), t.snapshot.RunningDigest)
 	t.state.Live = &live
 	return err
 }

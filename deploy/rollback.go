@@ -158,7 +158,7 @@ func (s *service) rollbackVersion(found map[*target]rollbackTarget) (version str
 // findRollbackTarget prefers the platform's history to the record. It never returns to a version that was rolled back from.
 func (r *run) findRollbackTarget(ctx context.Context, t *target) (rollbackTarget, error) {
 	entry, live := t.entry, t.liveVersion()
-	previous, err := retry(ctx, t.snapshot.Previous)
+	previous, err := retry(t.reading(ctx), t.snapshot.Previous)
 	if err != nil {
 		return rollbackTarget{}, err
 	}

@@ -100,6 +100,7 @@ type target struct {
 	source   Source
 	snapshot Snapshot // nil if it could not be read
 	env      resolvedEnv
+	silence  silence
 
 	findings
 	plan     plan

@@ -103,7 +103,7 @@ func (e *executor) awaitTask(ctx context.Context, s *service, hook config.TaskHo
 	if err == nil || errors.As(err, new(*Failure)) {
 		return err
 	}
-	if _, stopErr := retry(pace.Urgent(e.undoCtx), func(ctx context.Context) (struct{}, error) { return struct{}{}, task.Stop(ctx) }); stopErr != nil {
+	if _, stopErr := retry(t.reading(pace.Urgent(e.undoCtx)), func(ctx context.Context) (struct{}, error) { return struct{}{}, task.Stop(ctx) }); stopErr != nil {
 		return fmt.Errorf("%w; the task may still be running: %w", err, stopErr)
 	}
 	return err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/org/evolve-deploy/internal/pace"
@@ -22,12 +23,18 @@ func (e *executor) undoServices(services []*service, cause error) {
 	if errors.Is(cause, errCancelled) {
 		why = onCancel
 	}
-	inParallel(targetsOf(services), func(t *target) {
+	targets := targetsOf(services)
+	theirs := e.releasedByAnotherRun(targets)
+	inParallel(targets, func(t *target) {
 		reason := cause
 		if t.failed() {
 			reason = t.errs[0]
 		}
-		e.undo(t, why, reason.Error())
+		if slices.Contains(theirs, t) {
+			e.yield(t, reason.Error(), t.sameReleaseError())
+		} else {
+			e.undo(t, why, reason.Error())
+		}
 	})
 }
 
@@ -41,7 +48,7 @@ func (e *executor) undo(t *target, why stop, reason string) {
 	ctx := pace.Urgent(e.undoCtx)
 	method := t.plan.undoOn(why, t.progress.started)
 	if why == onFailure && t.plan.siblingVersion != "" {
-		switch previous, err := retry(ctx, t.snapshot.Previous); {
+		switch previous, err := retry(t.reading(ctx), t.snapshot.Previous); {
 		case err != nil:
 			t.warn("it stays on %s, since its history, which shows whether it ran %s before, could not be read: %v", t.liveVersion(), t.plan.siblingVersion, err)
 		case versionOf(previous) == t.plan.siblingVersion:
@@ -72,7 +79,13 @@ func (e *executor) undoRollout(ctx context.Context, t *target, reason string) {
 		return
 	}
 	e.emit(Event{Subject: t.Address(), Action: "undoing", Detail: reason})
+	began := time.Now()
 	err := e.awaitUndo(ctx, t, t.change.Rollout.Undo)
+	if err == nil {
+		for _, name := range t.progress.writes.undoEnded(began) {
+			t.warn("the undo's %s got no answer. It may still arrive, and would then put %s back over a later release", name, versionName(before.Version))
+		}
+	}
 	if e.confirmUndone(t, before.Version, reason, err, func(now *Revision) bool { return t.isRestored(*now, *before) }) {
 		e.conclude(t, Restored, reason)
 	}
@@ -107,6 +120,9 @@ func (e *executor) confirmUndone(t *target, version, reason string, undoErr erro
 		return false
 	}
 	switch {
+	case err != nil && undoErr == nil && t.untouched(): // whatever serves, this run has not put it there
+		e.conclude(t, Skipped, reason)
+		return false
 	case errors.Is(undoErr, errCancelled):
 		err = errors.New("its undo had not ended when time ran out")
 	case undoErr != nil:

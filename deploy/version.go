@@ -123,7 +123,7 @@ func (t *target) keepRunningBuild(ctx context.Context) (err error) {
 		return nil
 	}
 	if t.source.Digest = t.state.Live.Digest; t.source.Digest == "" && t.state.RecordsBuild {
-		t.source.Digest, err = retry(ctx, t.snapshot.RunningDigest)
+		t.source.Digest, err = retry(t.reading(ctx), t.snapshot.RunningDigest)
 	}
 	return err
 }

@@ -1,7 +1,6 @@
 package deploy
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +16,6 @@ const (
 	longestPause = 8 * time.Second
 	// inFlightGrace is how long a call that is on its way may take once its step is stopped. A Write gets longer.
 	inFlightGrace = 2 * time.Second
-	// shortestReadLimit keeps a --timeout that is meant for rollouts from failing ordinary reads.
-	shortestReadLimit = 10 * time.Second
 	// maxStepsWithoutPause is how many steps may follow each other without a pause.
 	maxStepsWithoutPause = 16
 )
@@ -34,6 +31,13 @@ func (r *run) await(ctx context.Context, t *target, action string, limit time.Du
 	defer cancel()
 	calls, release := withGrace(ctx, inFlightGrace)
 	defer release()
+	// A call that has had no answer for as long as the whole wait needs no grace.
+	patience := max(limit, shortestReadLimit)
+	unanswered := time.AfterFunc(patience, func() {
+		<-ctx.Done()
+		release()
+	})
+	defer unanswered.Stop()
 	calls = pace.Halting(calls, ctx)
 	if log := t.progress.writes; log != nil {
 		calls = context.WithValue(calls, writeLogKey{}, log)
@@ -42,6 +46,7 @@ func (r *run) await(ctx context.Context, t *target, action string, limit time.Du
 
 	var detail string
 	var failing backoff
+	answered := time.Now()
 	since := time.Now() // what came before the last write, such as a queue for the quota, is no part of the wait
 	for withoutPause := 0; ctx.Err() == nil; {
 		progress, err := recovering(calls, next)
@@ -58,10 +63,14 @@ func (r *run) await(ctx context.Context, t *target, action string, limit time.Du
 		case err != nil:
 			detail = "trying again: " + err.Error()
 		default:
-			detail, failing = progress.Detail, backoff{}
+			detail, failing, answered = progress.Detail, backoff{}, time.Now()
+			unanswered.Reset(patience)
 		}
 		r.emit(Event{Subject: t.Address(), Action: action, Detail: detail})
-		if t.progress.writes.takeAccepted() || progress.Again {
+		if t.progress.writes.takeAccepted() {
+			since = time.Now()
+			t.silence.Store(false)
+		} else if progress.Again {
 			since = time.Now()
 		}
 		if withoutPause++; err == nil && progress.Again && withoutPause <= maxStepsWithoutPause {
@@ -76,24 +85,19 @@ func (r *run) await(ctx context.Context, t *target, action string, limit time.Du
 	if err := stopCause(ctx); !errors.Is(err, errDeadline) {
 		return err
 	}
+	if time.Since(answered) >= patience {
+		t.silence.Store(true)
+	}
 	if detail == "" {
 		detail = "no answer"
 	}
 	return fmt.Errorf("%w after %s of %s; last seen: %s", errDeadline, limit, action, detail)
 }
 
-type readLimitKey struct{}
-
-// withReadLimit bounds each retry that is made with the context.
-func withReadLimit(ctx context.Context, limit time.Duration) context.Context {
-	return context.WithValue(ctx, readLimitKey{}, max(limit, shortestReadLimit))
-}
-
 // retry repeats a read while its error is transient, within the context's read limit.
 func retry[T any](ctx context.Context, read func(context.Context) (T, error)) (T, error) {
-	limit, _ := ctx.Value(readLimitKey{}).(time.Duration)
-	limit = cmp.Or(limit, DefaultTimeout)
-	limited, cancel := context.WithTimeout(ctx, limit)
+	limit := readLimitOf(ctx)
+	limited, cancel := context.WithTimeout(ctx, limit.now())
 	defer cancel()
 	for failing := (backoff{}); ; {
 		value, err := recovering(limited, read)
@@ -101,7 +105,8 @@ func retry[T any](ctx context.Context, read func(context.Context) (T, error)) (T
 		case err != nil && ctx.Err() != nil:
 			return value, stopCause(ctx)
 		case err != nil && limited.Err() != nil:
-			return value, fmt.Errorf("the cloud gave no answer within %s, the limit of --timeout", limit)
+			limit.passed()
+			return value, fmt.Errorf("the cloud gave no answer within %s, the limit of --timeout", limit.usual)
 		case !IsTransient(err), failing.exhausted(), !pace.Sleep(limited, failing.pause):
 			return value, err
 		}

@@ -35,6 +35,7 @@ func (w Write) Send(ctx context.Context, call func(context.Context) error) error
 	if !ok || ctx.Err() != nil {
 		return call(ctx)
 	}
+	sent := time.Now()
 	waiting, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
 	defer context.AfterFunc(ctx, func() {
@@ -42,12 +43,11 @@ func (w Write) Send(ctx context.Context, call func(context.Context) error) error
 		select {
 		case <-waiting.Done():
 		case <-log.undoCtx.Done():
-		case <-time.After(log.longestWait):
+		case <-time.After(min(log.longestWait, log.timeout-time.Since(sent))):
 		}
 		giveUp()
 	})()
 
-	sent := time.Now()
 	err := call(waiting)
 	log.mu.Lock()
 	defer log.mu.Unlock()
@@ -74,6 +74,7 @@ type writeLogKey struct{}
 type writeLog struct {
 	undoCtx     context.Context
 	longestWait time.Duration // once the write's own context has ended
+	timeout     time.Duration // from when it was sent, though never while its own context lasts
 	onWait      func(Write)
 
 	mu         sync.Mutex
@@ -117,10 +118,25 @@ func (log *writeLog) stepEnded(began time.Time, err error) {
 	log.unanswered = filter(log.unanswered, func(w sentWrite) bool { return w.repeated || w.at.Before(began) })
 }
 
+// undoEnded sets aside the writes of an undo that has come to its end. If one arrives late,
+// it can only put back what serves already. It returns their names.
+func (log *writeLog) undoEnded(began time.Time) (names []string) {
+	log.mu.Lock()
+	defer log.mu.Unlock()
+	log.unanswered = slices.DeleteFunc(log.unanswered, func(w sentWrite) bool {
+		if !w.at.Before(began) && !slices.Contains(names, w.Name) {
+			names = append(names, w.Name)
+		}
+		return !w.at.Before(began)
+	})
+	return names
+}
+
 // newWriteLog leaves a quarter of the time for the undo itself.
 func (e *executor) newWriteLog(t *target) *writeLog {
 	return &writeLog{
 		undoCtx: e.undoCtx, longestWait: min(e.Grace, e.timeout(t.service))*3/4 - inFlightGrace,
+		timeout: max(e.timeout(t.service), shortestReadLimit),
 		onWait: func(w Write) {
 			e.emit(Event{Subject: t.Address(), Action: "waiting", Detail: "for the answer to " + w.Name})
 		},

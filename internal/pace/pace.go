@@ -13,9 +13,6 @@ type urgentKey struct{}
 // Urgent returns a context whose calls go ahead of those already waiting.
 func Urgent(ctx context.Context) context.Context { return context.WithValue(ctx, urgentKey{}, true) }
 
-// IsUrgent reports whether ctx comes from Urgent.
-func IsUrgent(ctx context.Context) bool { return ctx.Value(urgentKey{}) != nil }
-
 type haltKey struct{}
 
 // Halting returns a context whose calls fail in Wait once halt is done. Unlike
@@ -59,7 +56,7 @@ func (b *Bucket) Wait(ctx context.Context) error {
 	defer cancel()
 	defer context.AfterFunc(halt, cancel)()
 
-	if IsUrgent(ctx) {
+	if ctx.Value(urgentKey{}) != nil {
 		if token := b.tokens.Reserve(); token.Delay() > 0 && !Sleep(ctx, token.Delay()) {
 			token.Cancel()
 		}

@@ -6,8 +6,6 @@ import (
 	"net/http/httptrace"
 	"sync/atomic"
 	"time"
-
-	"github.com/org/evolve-deploy/internal/pace"
 )
 
 // SilenceTimeout is how long a connection that has worked may leave a read unanswered. A NAT or a
@@ -20,14 +18,9 @@ const SilenceTimeout = 15 * time.Second
 // so a slow answer still arrives.
 func Redialing(ctx context.Context) context.Context { return redialing(ctx, SilenceTimeout) }
 
-// RedialingUndo is Redialing for a write, if that is part of an undo: a bad version keeps its traffic while
-// it waits. It waits twice as long as a read, since a write that is given up on may still take effect.
-func RedialingUndo(ctx context.Context) context.Context {
-	if !pace.IsUrgent(ctx) {
-		return ctx
-	}
-	return redialing(ctx, 2*SilenceTimeout)
-}
+// RedialingWrite is Redialing for a write, after which a bad version must still be undone within a
+// minute. It waits twice as long as a read, since a write that is given up on may still take effect.
+func RedialingWrite(ctx context.Context) context.Context { return redialing(ctx, 2*SilenceTimeout) }
 
 func redialing(ctx context.Context, after time.Duration) context.Context {
 	var waiting atomic.Pointer[httptrace.GotConnInfo]

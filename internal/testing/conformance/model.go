@@ -49,6 +49,12 @@ func (s Suite) Properties(t *testing.T) {
 				t.Parallel()
 				s.on(t, kind, sim.Options{Latency: 20 * time.Millisecond}, func(f *fixture) { f.raceWithLateWrites(seed) })
 			})
+			t.Run(fmt.Sprintf("%s/same version/%d", kind, seed), func(t *testing.T) {
+				t.Parallel()
+				strategies := kind.strategies()
+				apart := time.Duration(seed*200+rapid.IntRange(0, 199).Example(seed)) * time.Millisecond
+				s.on(t, kind, sim.Options{Latency: 20 * time.Millisecond}, func(f *fixture) { f.raceWithSameVersion(strategies[seed%len(strategies)], apart) })
+			})
 			t.Run(fmt.Sprintf("%s/race/%d", kind, seed), func(t *testing.T) {
 				t.Parallel()
 				headStart := time.Duration(seed*seed*25+rapid.IntRange(0, 49).Example(seed)) * time.Millisecond

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -62,17 +63,23 @@ func (o *overlap) release(v string) {
 func (o *overlap) expectAgreement() {
 	o.World.Intercept(nil)
 	settle()
-	serving, stranded := o.Cloud.Inspect(app).Serving, false
+	serving, stranded, lateWrite := o.Cloud.Inspect(app).Serving, false, false
 	reports := ""
 	for _, result := range o.ended {
 		reports += o.Describe(result)
 	}
 	for _, result := range o.ended {
 		target := result.Targets[0]
-		stranded = stranded || target.Outcome == deploy.Stranded
-		gaveUp := slices.Contains([]deploy.Outcome{deploy.Restored, deploy.Overtaken, deploy.Skipped, deploy.Planned}, target.Outcome)
+		// A write that was held for longer than it is waited for may land after the report, which must say so.
+		unknown := len(target.Unanswered) > 0 && strings.Contains(target.Detail, "unknown whether")
+		stranded, lateWrite = stranded || target.Outcome == deploy.Stranded, lateWrite || unknown && target.Outcome == deploy.Overtaken && serving[target.To] > 0
+		gaveUp := !unknown && slices.Contains([]deploy.Outcome{deploy.Restored, deploy.Overtaken, deploy.Skipped, deploy.Planned}, target.Outcome)
 		o.check(!gaveUp || serving[target.To] == 0, nil, "%s is %s, and %v serves\n%s", target.To, target.Outcome, serving, reports)
 		o.check(target.Outcome != deploy.Overtaken || len(target.Remedies) == 0, result, "an overtaken run offers a remedy")
+	}
+	if lateWrite { // it has replaced the winner's release, which the record still has
+		o.Expect(deploy.Planned, deploy.Drift, withRecord(o.store.record))
+		return
 	}
 	entry := o.store.record[o.ended[0].Targets[0].Address]
 	o.check(stranded || serving[entry.Version] == 100, nil, "the record has %+v, and %v serves\n%s", entry, serving, reports)

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -25,15 +26,13 @@ func anUndoWhoseWriteGoesSilentEndsInAMinute(f *fixture) {
 		f.silence()
 		return sim.Fail
 	})
-	result := f.Expect(deploy.Failed, deploy.Apply, version(sim.Flaky), func(request *deploy.Request) {
-		onEvent := request.OnEvent
-		request.OnEvent = func(event deploy.Event) {
-			onEvent(event)
-			undoing.CompareAndSwap(false, event.Action == "undoing")
-		}
-	})
+	result := f.Expect(deploy.Failed, deploy.Apply, version(sim.Flaky), noting("undoing", &undoing))
 	f.check(time.Since(*since.Load()) < time.Minute, result, "the undo ended %s after its write was lost", time.Since(*since.Load()))
-	target := result.Targets[0]
-	f.check(target.Outcome == deploy.Restored || len(target.Unanswered) > 0, result, "it is %s", target.Outcome)
+	f.expectTargets(result, deploy.Restored, "v1")
+	f.check(warnsOfLateUndo(result) || f.kind.Conditional, result, "it does not say that the lost write may still arrive")
 	f.ExpectServing(app, "v1")
+}
+
+func warnsOfLateUndo(result *deploy.Result) bool {
+	return strings.Contains(strings.Join(result.Warnings, "\n"), "It may still arrive")
 }

@@ -31,9 +31,11 @@ const (
 	lateWrite disruption = "late write" // the run is cancelled while the write is on its way
 	lostWrite disruption = "lost write" // and the write takes effect after its caller has given up
 	secondRun disruption = "second run" // another run releases from start to end
+	sameRun   disruption = "same run"   // and releases the same version
+	silentOn  disruption = "silent from then on"
 )
 
-var disruptions = []disruption{kill, cancel, loseReply, silence, failOnce, failOn, throttle, terraform, hotfix, lateWrite, lostWrite, secondRun}
+var disruptions = []disruption{kill, cancel, loseReply, silence, failOnce, failOn, throttle, terraform, hotfix, lateWrite, lostWrite, secondRun, sameRun, silentOn}
 
 // writeDelays lists the disruptions that only a write meets.
 var writeDelays = map[disruption]time.Duration{lateWrite: lateBy, lostWrite: lostFor}
@@ -91,7 +93,8 @@ func (s Suite) Sweep(t *testing.T) {
 // points returns the indexes of the calls that are to meet the disruption.
 func (d disruption) points(c sweptRelease, calls []sim.Call) []int {
 	return slices.DeleteFunc(indexes(len(calls)), func(i int) bool {
-		return writeDelays[d] > 0 && !calls[i].Write || d == secondRun && !c.good() // its config would fail the second run too
+		twoRuns := d == secondRun || d == sameRun
+		return writeDelays[d] > 0 && !calls[i].Write || twoRuns && !c.good() // its config would fail the second run too
 	})
 }
 
@@ -144,8 +147,15 @@ type disruptedRun struct {
 
 func (f *fixture) disruptAndRerun(c sweptRelease, d disruption, n int) {
 	released := f.prepare(c)
-	if d == secondRun {
+	switch d {
+	case secondRun:
 		f.meetSecondRun(released.Record, n)
+		return
+	case sameRun:
+		f.meetSameRun(released.Record, n)
+		return
+	case silentOn:
+		f.meetSilentCloud(c, n)
 		return
 	}
 	stop := func() {}
@@ -275,7 +285,8 @@ func (f *fixture) expectAccurateReport(c sweptRelease, d disruption, s disrupted
 	if d == hotfix && len(s.calls)-s.at < len(f.World.TakeCalls()) {
 		return
 	}
-	atRest := actual.Unsettled == "" || d == terraform || d == hotfix
+	// An undo's write that arrives twice can leave something to tidy, which the rerun must do.
+	atRest := actual.Unsettled == "" || d == terraform || d == hotfix || d == lostWrite && warnsOfLateUndo(result)
 	switch target.Outcome {
 	case deploy.Released:
 		f.check(c.good() && actual.Serving["v2"] == 100 && f.hasLevel(actual, "debug"), result, "released, but the simulator has %+v", actual)
@@ -293,7 +304,7 @@ func (f *fixture) expectAccurateReport(c sweptRelease, d disruption, s disrupted
 		f.check(len(target.Remedies) > 0, result, "stranded with no command that mends it")
 		f.check(target.Live == "" || actual.Serving[f.simulatedVersion(target.Live)] > 0, result, "%s is said to be live, but the simulator has %+v", target.Live, actual)
 	default:
-		f.check(len(sim.Writes(s.calls)) == 0, result, "%s, after writes", target.Outcome)
+		f.check(!slices.ContainsFunc(s.calls, f.changesWhatRuns), result, "%s, after writes", target.Outcome)
 	}
 }
 

@@ -20,7 +20,6 @@ var writers = []scenario{
 	{"a signal waits for a late write", always, aSignalWaitsForALateWrite},
 	{"a write that stays unknown is reported", always, aWriteThatStaysUnknownIsReported},
 	{"a run that is overtaken before it writes gives way", always, aRunOvertakenBeforeItWritesGivesWay},
-	{"a timeout holds against a silent cloud", always, aTimeoutHoldsAgainstASilentCloud},
 }
 
 const (
@@ -139,29 +138,4 @@ func aRunOvertakenBeforeItWritesGivesWay(f *fixture) {
 	entry := store.record[loser.Targets[0].Address]
 	f.check(entry.Settled() && entry.Version == "v3" && entry.Latest, loser, "the winner's entry became %+v", entry)
 	f.Expect(deploy.Unchanged, deploy.Drift, withRecord(store.record))
-}
-
-func aTimeoutHoldsAgainstASilentCloud(f *fixture) {
-	const timeout = 10 * time.Second
-	limited := func(request *deploy.Request) { request.Timeout = timeout }
-	f.service(config.Direct)
-	for _, silentFrom := range []struct {
-		call    func(sim.Call) bool
-		longest time.Duration // a wait each for the plan; or for the rollout, its write, its undo and the last read
-	}{{func(sim.Call) bool { return true }, timeout}, {f.changesWhatRuns, 5 * timeout}} {
-		var silent atomic.Bool
-		f.World.Intercept(func(call sim.Call) sim.Fault {
-			if silentFrom.call(call) || silent.Load() {
-				silent.Store(true)
-				time.Sleep(lostFor)
-				return sim.Fail
-			}
-			return sim.NoFault
-		})
-		start := time.Now()
-		result := f.Expect(deploy.Failed, deploy.Apply, version("v2"), limited)
-		f.check(time.Since(start) <= silentFrom.longest+time.Second, result, "it took %s", time.Since(start))
-		f.check(result.Targets[0].Outcome != deploy.Restored, result, "restored, by a cloud that does not answer")
-		settle()
-	}
 }

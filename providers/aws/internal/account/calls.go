@@ -71,7 +71,7 @@ func addDeadlineAndClassify(stack *middleware.Stack) error {
 		if readOperation.MatchString(stack.ID()) {
 			limited = transport.Redialing(limited)
 		} else {
-			limited = transport.RedialingUndo(limited)
+			limited = transport.RedialingWrite(limited)
 		}
 		err := call(limited)
 		if err == nil || ctx.Err() != nil {

@@ -16,7 +16,7 @@ const signatureLifetime = 15 * time.Minute
 var writeConditions = map[string]string{
 	"UpdateService":               "",
 	"StopServiceDeployment":       "",
-	"ContinueServiceDeployment":   "",
+	"ContinueServiceDeployment":   "hook id",
 	"RunTask":                     "client token",
 	"UpdateFunctionCode":          "function revision",
 	"UpdateFunctionConfiguration": "function revision",

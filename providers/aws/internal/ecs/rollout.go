@@ -237,6 +237,8 @@ func (r *rollout) awaitPause(ctx context.Context, s *service) (deploy.Progress, 
 		return r.tracker.report(ctx, st), nil
 	case r.state == resumed: // the earlier run moved the traffic
 		return done, nil
+	case s.settings.pausesBeforeTraffic() && st.deployment.settings().pausesBeforeTraffic():
+		return done, nil // the pause was in place, so another run has continued it
 	}
 	return deploy.Progress{}, &deploy.Failure{Reason: "the deployment went past its pause, and has production traffic before it was tested"}
 }

@@ -91,6 +91,8 @@ func (r *rollout) moveAlias(ctx context.Context, to routing) (deploy.Progress, e
 		return deploy.Progress{}, err
 	case current.primary == to.primary && current.other == to.other && current.zeroWeight == "" && percentOf(current.weight) == percentOf(to.weight):
 		return done, nil
+	case current.primary == to.other && current.other == "": // another run of this release is past this canary step
+		return done, nil
 	case current.warmsUp(to.primary) && concurrency.Status == types.ProvisionedConcurrencyStatusEnumFailed:
 		return deploy.Progress{}, &deploy.Failure{Reason: fmt.Sprintf("version %s could not get its provisioned concurrency: %s", current.primary, aws.ToString(concurrency.StatusReason))}
 	case current.warmsUp(to.primary):

@@ -96,7 +96,7 @@ func (w *Writer) Write(ctx context.Context, call Call, into any) (http.Header, e
 	}
 	var header http.Header
 	err := deploy.Write{Name: call.Action}.Send(ctx, func(ctx context.Context) (err error) {
-		header, err = w.send(transport.RedialingUndo(ctx), w.Writes, call, into)
+		header, err = w.send(transport.RedialingWrite(ctx), w.Writes, call, into)
 		return err
 	})
 	w.MayHaveWritten = w.MayHaveWritten || !Rejected(err)

@@ -151,6 +151,9 @@ func (r *staged) Shift(ctx context.Context, percent int) (deploy.Progress, error
 	if progress, err = r.stage(ctx, v); !progress.Done {
 		return progress, err
 	}
+	if percent < 100 && v.routes().Share(r.next) == 100 {
+		return done, nil // another run of this release is past this canary step
+	}
 	wanted := v.traffic().Reassign()
 	if r.next != r.previous {
 		wanted = wanted.With(r.previous, r.liveLabel, 100-percent)

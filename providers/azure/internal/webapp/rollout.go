@@ -78,6 +78,9 @@ func (r *rollout) converge(ctx context.Context, g *goal) (deploy.Progress, error
 	}
 	// The status names no image, so whose container started or failed shows only in what is declared.
 	now, err := r.read(ctx)
+	if err == nil && g.Image != r.found.Image && now.image() == g.Image && !now.declared().has(g.change) {
+		now, err = r.read(ctx) // the same change may have landed between the reads of the settings and of the image
+	}
 	switch {
 	case err != nil:
 		return deploy.Progress{}, err
