@@ -17,11 +17,13 @@ func (e *executor) redeployPrevious(ctx context.Context, t *target, reason strin
 	back := t.unplannedCopy()
 	err := e.planRedeploy(ctx, t, back)
 	if err == nil && back.hasWork() {
-		steps := []poll{back.shiftTo(100)}
-		if back.stages() {
-			steps = slices.Insert(steps, 0, back.change.Rollout.Stage)
+		if back.stages() { // a late write of this step could give the traffic to what serves now
+			err = e.awaitUndo(ctx, t, back.change.Rollout.Stage)
 		}
-		if err = e.awaitUndo(ctx, t, steps...); err == nil {
+		if err == nil {
+			err = e.awaitReturn(ctx, t, previous, back.shiftTo(100))
+		}
+		if err == nil {
 			if err := e.awaitUndo(ctx, t, back.change.Rollout.Finish); err != nil {
 				t.warn(notTidied, err)
 			}

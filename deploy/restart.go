@@ -192,7 +192,7 @@ func (e *executor) undoRestart(t *target, cause error) {
 		undoErr = errors.New("the platform cannot take a restart back")
 	default:
 		e.emit(Event{Subject: t.Address(), Action: "undoing", Detail: cause.Error()})
-		if undoErr = e.awaitUndo(pace.Urgent(e.undoCtx), t, undo); undoErr != nil {
+		if undoErr = e.awaitReturn(pace.Urgent(e.undoCtx), t, t.liveVersion(), undo); undoErr != nil {
 			undoErr = fmt.Errorf("the undo failed: %w", undoErr)
 		}
 	}

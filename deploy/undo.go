@@ -79,16 +79,22 @@ func (e *executor) undoRollout(ctx context.Context, t *target, reason string) {
 		return
 	}
 	e.emit(Event{Subject: t.Address(), Action: "undoing", Detail: reason})
-	began := time.Now()
-	err := e.awaitUndo(ctx, t, t.change.Rollout.Undo)
-	if err == nil {
-		for _, name := range t.progress.writes.undoEnded(began) {
-			t.warn("the undo's %s got no answer. It may still arrive, and would then put %s back over a later release", name, versionName(before.Version))
-		}
-	}
+	err := e.awaitReturn(ctx, t, before.Version, t.change.Rollout.Undo)
 	if e.confirmUndone(t, before.Version, reason, err, func(now *Revision) bool { return t.isRestored(*now, *before) }) {
 		e.conclude(t, Restored, reason)
 	}
+}
+
+// awaitReturn is awaitUndo for a step whose every write leads to version. One that gets no answer does not strand the target.
+func (e *executor) awaitReturn(ctx context.Context, t *target, version string, step poll) error {
+	began := time.Now()
+	if err := e.awaitUndo(ctx, t, step); err != nil {
+		return err
+	}
+	for _, name := range t.progress.writes.forgetSince(began) {
+		t.warn("the undo's %s got no answer. It may still arrive, and would then put %s back over a later release", name, versionName(version))
+	}
+	return nil
 }
 
 func (e *executor) awaitUndo(ctx context.Context, t *target, steps ...poll) error {

@@ -118,17 +118,17 @@ func (log *writeLog) stepEnded(began time.Time, err error) {
 	log.unanswered = filter(log.unanswered, func(w sentWrite) bool { return w.repeated || w.at.Before(began) })
 }
 
-// undoEnded sets aside the writes of an undo that has come to its end. If one arrives late,
-// it can only put back what serves already. It returns their names.
-func (log *writeLog) undoEnded(began time.Time) (names []string) {
+// forgetSince forgets the unanswered writes that were sent from a time on, and returns their names.
+func (log *writeLog) forgetSince(began time.Time) (names []string) {
 	log.mu.Lock()
 	defer log.mu.Unlock()
-	log.unanswered = slices.DeleteFunc(log.unanswered, func(w sentWrite) bool {
-		if !w.at.Before(began) && !slices.Contains(names, w.Name) {
+	earlier := func(w sentWrite) bool { return w.at.Before(began) }
+	for _, w := range log.unanswered {
+		if !earlier(w) {
 			names = append(names, w.Name)
 		}
-		return !w.at.Before(began)
-	})
+	}
+	log.unanswered = filter(log.unanswered, earlier)
 	return names
 }
 

@@ -8,11 +8,13 @@ import (
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/sim"
+	"github.com/org/evolve-deploy/internal/testing/rig"
 )
 
 // silentUndos is the cases in which the connections go silent while an undo writes.
 var silentUndos = []scenario{
 	{"an undo whose write goes silent ends in a minute", stages, anUndoWhoseWriteGoesSilentEndsInAMinute},
+	{"a redeploy whose write goes silent restores", func(k Kind) bool { return !k.Job }, aRedeployWhoseWriteGoesSilentRestores},
 }
 
 func anUndoWhoseWriteGoesSilentEndsInAMinute(f *fixture) {
@@ -31,6 +33,24 @@ func anUndoWhoseWriteGoesSilentEndsInAMinute(f *fixture) {
 	f.expectTargets(result, deploy.Restored, "v1")
 	f.check(warnsOfLateUndo(result) || f.kind.Conditional, result, "it does not say that the lost write may still arrive")
 	f.ExpectServing(app, "v1")
+}
+
+// A killed run has left v2 serving, and the post step takes it back by releasing v3 again.
+func aRedeployWhoseWriteGoesSilentRestores(f *fixture) {
+	f.service(config.Direct)
+	before := f.release("v3")
+	record := f.Kill(rig.AtEvent(string(deploy.Released)), deploy.Apply, version("v2"), rig.Baseline(before))
+	settle()
+	var lost atomic.Bool
+	f.World.Intercept(func(call sim.Call) sim.Fault {
+		if !f.changesWhatRuns(call) || lost.Swap(true) {
+			return sim.NoFault
+		}
+		f.silence()
+		return sim.Fail
+	})
+	f.expectTargets(f.Run(deploy.Undo, record), deploy.Restored, "v3")
+	f.ExpectServing(app, "v3")
 }
 
 func warnsOfLateUndo(result *deploy.Result) bool {
