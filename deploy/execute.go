@@ -79,7 +79,11 @@ func (e *executor) stageGroup(ctx context.Context, g *group) error {
 	if !needsSmoke(targets) {
 		return nil
 	}
-	return e.smoke(ctx, filter(g.services, func(s *service) bool { return s.has(doing(stepShift)) }))
+	stagedAt := time.Now()
+	if err := e.smoke(ctx, filter(g.services, func(s *service) bool { return s.has(doing(stepShift)) })); err != nil {
+		return err
+	}
+	return e.checkStagedHealth(ctx, filter(targets, doing(stepSmoke)), stagedAt)
 }
 
 // needsSmoke reports whether a group's smoke checks run. A canary that has traffic has passed
@@ -165,7 +169,7 @@ func (e *executor) switchGroup(ctx context.Context, g *group) error {
 	if err := e.watchAll(ctx, g.services, everything); err != nil {
 		return err
 	}
-	if err := untilFirstError(ctx, filter(targets, doing(stepWatch)), e.checkHealth); err != nil {
+	if err := e.checkLiveHealth(ctx, filter(targets, doing(stepWatch))); err != nil {
 		return err
 	}
 
@@ -297,6 +301,9 @@ func (e *executor) reread(ctx context.Context, t *target, wanted Source) (State,
 // conclude gives a target its outcome.
 func (e *executor) conclude(t *target, outcome Outcome, detail string) {
 	t.progress.outcome, t.report.Detail = outcome, detail
+	if last := t.progress.lastRead; outcome == Restored && last.LiveFailure != "" {
+		t.warn("%s is back, and has failed too: %s", versionName(versionOf(last.Live)), last.LiveFailure)
+	}
 	failed := outcome == Stranded || outcome == Overtaken || outcome == Restored && t.failed()
 	e.emit(Event{Subject: t.Address(), Action: string(outcome), Detail: detail, Final: true, Failed: failed})
 }

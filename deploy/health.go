@@ -12,10 +12,10 @@ import (
 // HealthChecker is a Rollout on a platform that shows instances which fail after they have started.
 // One read cannot tell a crash loop from a healthy version, since each replacement runs for a while.
 type HealthChecker interface {
-	// CheckHealth is a step that follows Shift(100) and the watch, and writes nothing. It is Done at once if no
-	// instance of Want has failed, or if another revision serves, which the last read reports. If one has failed,
+	// HealthCheck returns a step for after Stage or Shift, which writes nothing. It is Done at once if no instance
+	// of Want has failed, or if another writer has replaced Want, which a later read reports. If one has failed,
 	// it gives the replacement RecoveryTime to stay up, and then is Done with a warning or returns a *Failure.
-	CheckHealth(ctx context.Context) (Progress, error)
+	HealthCheck() func(context.Context) (Progress, error)
 }
 
 // RecoveryTime is how long an instance that replaces a failed one must stay up.
@@ -28,19 +28,34 @@ const (
 	healthInterval = 5 * time.Second
 )
 
-// checkHealth fails a version that has kept crashing while the run watched it, or waited for other targets.
+// checkStagedHealth keeps traffic from a version that has kept crashing during the smoke checks, or since an earlier run staged it.
+func (e *executor) checkStagedHealth(ctx context.Context, targets []*target, stagedAt time.Time) error {
+	return untilFirstError(ctx, filter(targets, func(t *target) bool {
+		hasWaited := t.plan.situation == resuming || time.Since(stagedAt) >= justRolledOut
+		return t.stages() && hasWaited
+	}), e.checkHealth)
+}
+
+// checkLiveHealth fails a version that has kept crashing while the run watched it, or waited for other targets.
+func (e *executor) checkLiveHealth(ctx context.Context, targets []*target) error {
+	return untilFirstError(ctx, filter(targets, func(t *target) bool {
+		return t.service.Strategy.Watch != nil || time.Since(t.progress.shiftedAt) >= justRolledOut
+	}), e.checkHealth)
+}
+
 func (e *executor) checkHealth(ctx context.Context, t *target) error {
 	checker, ok := t.change.Rollout.(HealthChecker)
-	if !ok || t.service.Strategy.Watch == nil && time.Since(t.progress.shiftedAt) < justRolledOut {
+	if !ok {
 		return nil
 	}
 	var due time.Time
+	check := checker.HealthCheck()
 	err := e.await(ctx, t, "checking its instances", e.rolloutTimeout(t), func(calls context.Context) (Progress, error) {
 		if !pace.Sleep(ctx, time.Until(due)) {
 			return Progress{}, ctx.Err()
 		}
 		due = time.Now().Add(healthInterval)
-		return checker.CheckHealth(calls)
+		return check(calls)
 	})
 	if failure, failed := errors.AsType[*Failure](err); failed {
 		err = &Failure{Reason: failedSince + failure.Reason, Logs: failure.Logs}

@@ -41,7 +41,7 @@ const (
 	stepBefore      step = 1 << iota // run the service's before hooks
 	stepStage                        // bring the version up, with no traffic
 	stepCheckStaged                  // read that what is staged is ours, and learn its address
-	stepSmoke                        // run the smoke checks
+	stepSmoke                        // run the smoke checks, and check that its instances have stayed up
 	stepCanary                       // take and watch each canary step from its present share up
 	stepShift                        // give it all traffic
 	stepWatch                        // watch it, and check that its instances have stayed up

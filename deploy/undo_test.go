@@ -76,7 +76,7 @@ func TestARerunLeavesAHotfixAlone(t *testing.T) {
 	platform.Test(t, sim.Options{}, func(_ *testing.T, r *bench) {
 		services(r, "a: "+watched)
 		record := r.Kill(rig.AtEvent("watching at 100%"), deploy.Apply)
-		time.AfterFunc(time.Second, func() { r.Cloud.Hotfix("a", "v3", nil) })
+		time.AfterFunc(3*time.Second, func() { r.Cloud.Hotfix("a", "v3", nil) }) // during the watch, which follows a wait of 2 s for ECS
 		expectOutcomes(r, r.Expect(deploy.Failed, deploy.Apply, record), "a overtaken v3")
 		r.ExpectServing("a", "v3")
 	})

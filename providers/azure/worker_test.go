@@ -79,6 +79,15 @@ func TestAWorkerThatCrashesDuringTheWatchIsUndone(t *testing.T) {
 	})
 }
 
+func TestARestoredVersionThatHasFailedTooIsSaidTo(t *testing.T) {
+	on(t, sim.Resource{Type: config.ContainerApp, Name: "site", Variant: "worker"}, func(t *testing.T, r *bench, _ func(...string)) {
+		r.Cloud.Report("site", "v1", "Failed")
+		result := r.Expect(deploy.Failed, deploy.Apply, version(sim.Crash))
+		expectTarget(r, result, deploy.Restored, "v1")
+		expect.Contains(t, strings.Join(result.Warnings, "\n"), "v1 is back, and has failed too", "is Failed")
+	})
+}
+
 func TestAWorkerThatNeverStartedWaitsForTheSwitchToo(t *testing.T) {
 	platform.Test(t, sim.Options{}, func(t *testing.T, r *bench) {
 		site, queue := r.Cloud.Create(sidedApp), r.Cloud.Create(sim.Resource{Type: config.ContainerApp, Name: "queue", Variant: "worker"})

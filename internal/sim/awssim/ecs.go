@@ -57,12 +57,14 @@ type ecsState struct {
 	services map[string]*ecsService
 	tasks    map[string]*ecsTask // by ARN
 	tokens   map[string]*ecsTask
+
+	familyLag map[string]time.Duration
 }
 
 func (c *Cloud) installECS() {
 	c.ecs = ecsState{
 		cloud: c, world: c.world, families: map[string][]*ecsDefinition{}, services: map[string]*ecsService{},
-		tasks: map[string]*ecsTask{}, tokens: map[string]*ecsTask{},
+		tasks: map[string]*ecsTask{}, tokens: map[string]*ecsTask{}, familyLag: map[string]time.Duration{},
 	}
 	e := &c.ecs
 	ecsRead(c, "DescribeTaskDefinition", ecsDefinitionQuota, e.describeDefinition)

@@ -145,6 +145,9 @@ func (in ecsDescribeDefinition) subject() string {
 
 func (e *ecsState) describeDefinition(in ecsDescribeDefinition) (ecsDefinitionReply, error) {
 	d := e.definition(in.TaskDefinition)
+	if d != nil && in.TaskDefinition == d.Family && time.Since(d.registered) < e.familyLag[d.Family] {
+		d = e.definition(fmt.Sprintf("%s:%d", d.Family, d.revision-1))
+	}
 	if d == nil {
 		return ecsDefinitionReply{}, badRequest("ClientException", "Unable to describe task definition.")
 	}
@@ -158,6 +161,11 @@ func (e *ecsState) describeDefinition(in ecsDescribeDefinition) (ecsDefinitionRe
 		}
 	}
 	return reply, nil
+}
+
+// LagFamily has a read of a family miss its newest revision for a while, since ECS is eventually consistent.
+func (c *Cloud) LagFamily(family string, lag time.Duration) {
+	c.with(family, func(resource) { c.ecs.familyLag[family] = lag })
 }
 
 // normalise fills in the defaults that recorded replies have.

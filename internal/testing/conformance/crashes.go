@@ -23,6 +23,7 @@ var crashes = []scenario{
 	// The watch ends 30 s after the first crash.
 	{"a crash loop that runs at the last read is undone", showsPastCrashes, crashIsUndone(config.Direct, 40*time.Second)},
 	{"a crash loop that restarts at the last read is undone", showsPastCrashes, crashIsUndone(config.Direct, 2*time.Second)},
+	{"a staged crash loop gets no traffic", func(k Kind) bool { return k.SeesLaterCrash && k.Stages }, aStagedCrashLoopIsNotPromoted},
 	{"one crash does not undo a release", seesLaterCrash, oneCrashIsNoFailure},
 	{"a rerun finds a crash loop", showsPastCrashes, aRerunFindsACrashLoop},
 	{"a rollback is not stopped by a crash loop", showsPastCrashes, aRollbackLeavesACrashLoop},
@@ -75,6 +76,16 @@ func aRerunFindsACrashLoop(f *fixture) {
 	f.World.Crash(app, "v2", sim.Crashes{UpFor: 40 * time.Second})
 	time.Sleep(sim.RestartTime) // so that the rerun finds it running
 	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Apply, version("v2"), record))
+}
+
+func aStagedCrashLoopIsNotPromoted(f *fixture) {
+	f.service(config.BlueGreen)
+	staged := f.Expect(deploy.Staged, deploy.Stage, version("v2"))
+	f.World.Crash(app, "v2", sim.Crashes{UpFor: 40 * time.Second})
+	time.Sleep(sim.RestartTime) // so that it passes its smoke check
+	f.Traffic(1, app)
+	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Promote, rig.Baseline(staged)))
+	f.check(f.Served(app, "v2") == 0, nil, "it answered production requests")
 }
 
 func aRollbackLeavesACrashLoop(f *fixture) {

@@ -204,6 +204,11 @@ func TestReadsThatLagMisleadNeitherReleaseNorUndo(t *testing.T) {
 			time.Sleep(time.Minute)
 			s.ExpectServing("site", "v2")
 		}
+
+		killed := s.Kill(rig.AfterCall(rig.Op("ecs.UpdateService")), deploy.Apply, version("v3"))
+		equal(s.T, "outcome after a kill", s.Run(deploy.Undo, killed).Targets[0].Outcome, deploy.Restored)
+		time.Sleep(time.Minute)
+		s.ExpectServing("site", "v2")
 	})
 }
 

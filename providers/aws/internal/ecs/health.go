@@ -15,12 +15,14 @@ import (
 	"github.com/org/evolve-deploy/deploy"
 )
 
-// CheckHealth implements deploy.HealthChecker. Once a deployment has ended, ECS replaces tasks
+// HealthCheck implements deploy.HealthChecker. Once a deployment has ended, ECS replaces tasks
 // that fail without counting them, so only the stopped tasks show a crash loop.
-func (r *rollout) CheckHealth(ctx context.Context) (deploy.Progress, error) {
-	if r.healthSince.IsZero() {
-		r.healthSince = time.Now()
-	}
+func (r *rollout) HealthCheck() func(context.Context) (deploy.Progress, error) {
+	began := time.Now()
+	return func(ctx context.Context) (deploy.Progress, error) { return r.checkHealth(ctx, began) }
+}
+
+func (r *rollout) checkHealth(ctx context.Context, began time.Time) (deploy.Progress, error) {
 	failed, err := r.failedTasks(ctx)
 	if err != nil || len(failed) == 0 {
 		return done, err
@@ -36,13 +38,13 @@ func (r *rollout) CheckHealth(ctx context.Context) (deploy.Progress, error) {
 	// As for ECS's circuit breaker, a large service may lose some tasks.
 	many := len(failed) >= max(2, int(s.DesiredCount+1)/2)
 	// Replacements prove nothing until they have run for longer than the tasks that failed.
-	unproven := stoppedAt(last).Add(ranFor(longest)).After(r.healthSince)
+	unproven := stoppedAt(last).Add(ranFor(longest)).After(began)
 	recent := time.Since(stoppedAt(last)) < deploy.RecoveryTime
 
 	summary := fmt.Sprintf("%d of its tasks failed, and %d of %d run", len(failed), running, s.DesiredCount)
 	switch {
 	case many && unproven:
-	case (recent || short) && time.Since(r.healthSince) < deploy.RecoveryTime:
+	case (recent || short) && time.Since(began) < deploy.RecoveryTime:
 		return waiting(summary + "; waiting to see whether the new ones stay up"), nil
 	case running == 0, many && short:
 	default:

@@ -47,7 +47,7 @@ func (j job) Observe(ctx context.Context, _ deploy.Source) (_ deploy.Snapshot, e
 }
 
 func (s *jobSnapshot) State() deploy.State {
-	state := deploy.State{Phase: deploy.PhaseSteady, Job: true, Live: new(s.live.revision())}
+	state := deploy.State{Phase: deploy.PhaseSteady, Job: true, WriteLag: readLag, Live: new(s.live.revision())}
 	if s.newest == nil {
 		state.Detail = fmt.Sprintf("the family %s has no revision yet, so nothing can start it", s.ReleaseFamily())
 	}

@@ -3,6 +3,7 @@ package ecs_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
@@ -90,6 +91,23 @@ func TestARevisionMadeByHandAMomentEarlierIsPutBack(t *testing.T) {
 		})
 		s.fails(deploy.Overtaken, "v3", version("v2"))
 		s.ExpectServing("nightly", "v3")
+	})
+}
+
+func TestARegistrationThatShowsLateIsUndone(t *testing.T) {
+	onSite(t, direct, func(s *site) {
+		s.target = s.Cloud.Create(sim.Resource{Type: config.ECSTask, Name: "nightly"}).Target
+		s.configure(direct)
+		s.Cloud.LagFamily("nightly", 1500*time.Millisecond)
+		registered := rig.AfterCall(rig.Op("ecs.RegisterTaskDefinition"))
+		for _, interrupted := range []func() *deploy.Result{
+			func() *deploy.Result { return s.Cancel(registered, deploy.Apply, version("v2")) },
+			func() *deploy.Result { return s.Run(deploy.Undo, s.Kill(registered, deploy.Apply, version("v2"))) },
+		} {
+			time.Sleep(time.Minute)
+			equal(s.T, "the outcome", interrupted().Targets[0].Outcome, deploy.Restored)
+			s.ExpectServing("nightly", "v1")
+		}
 	})
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/providers/aws/internal/account"
@@ -17,9 +18,10 @@ type jobRollout struct {
 	want        *definition
 	predecessor string // for want's metadata
 
-	known    *definition // the newest revision that the plan saw or this run registered; nil if there is none
-	sent     bool        // a registration may have taken effect
-	replaced *definition // what someone registered by hand between our read and our write
+	known        *definition // the newest revision that the plan saw or this run registered; nil if there is none
+	sent         bool        // a registration may have taken effect
+	unansweredAt time.Time   // of the last registration whose revision is not known
+	replaced     *definition // what someone registered by hand between our read and our write
 }
 
 func (*jobRollout) Stage(context.Context) (deploy.Progress, error)  { return done, nil }
@@ -47,9 +49,10 @@ func (r *jobRollout) Undo(ctx context.Context) (deploy.Progress, error) {
 
 // makeNewest is done when the family's newest revision has the goal's content. It registers over none but the other's.
 func (r *jobRollout) makeNewest(ctx context.Context, goal, other *definition, predecessor string) (deploy.Progress, error) {
+	mayLag := time.Since(r.unansweredAt) < readLag
 	newest, err := r.readNewest(ctx)
-	if err != nil {
-		return deploy.Progress{}, err
+	if err != nil || mayLag {
+		return waiting("waiting for ECS to show whether it has registered the revision"), err
 	}
 	if lags, err := r.lags(ctx, newest); err != nil || lags {
 		return waiting("waiting for ECS to show " + r.known.name), err
@@ -84,6 +87,7 @@ func (r *jobRollout) register(ctx context.Context, goal, read *definition, prede
 	registered, err := r.addRevision(account.Releasing(ctx), goal, metadata{previous: predecessor})
 	r.sent = r.sent || !rejected(err)
 	if err != nil {
+		r.unansweredAt = time.Now()
 		return err
 	}
 	r.known = registered

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/org/evolve-deploy/deploy"
 )
@@ -44,7 +43,6 @@ type rollout struct {
 	overwritten string    // in overwrote: the other writer's task definition
 	rollback    *rollback // in repairing and endingBake: what Shift does
 	undo        *rollback // once Undo has begun
-	healthSince time.Time // when CheckHealth was first called
 }
 
 var (

@@ -38,7 +38,7 @@ func (t *target) Observe(ctx context.Context, _ deploy.Source) (deploy.Snapshot,
 		return nil, err
 	}
 	s := &snapshot{target: t, status: st, state: deploy.State{
-		Phase: st.phase, Detail: st.detail, Share: st.share, Until: st.until, RecordsBuild: true,
+		Phase: st.phase, Detail: st.detail, Share: st.share, Until: st.until, RecordsBuild: true, WriteLag: readLag,
 		Stages: t.strategy.Staged() && st.phase != deploy.PhaseRolling, // a rolling deployment cannot be paused
 	}}
 	if service.behindNetworkBalancer() && (t.strategy.Staged() || service.settings.shifts()) {

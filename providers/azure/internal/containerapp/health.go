@@ -11,26 +11,30 @@ import (
 	"github.com/org/evolve-deploy/providers/azure/internal/arm"
 )
 
-// healthCheck is what CheckHealth has seen. Azure counts a container's restarts and does
-// not date them, so a crash loop shows as a count that goes up.
+// healthCheck looks for a crash loop. Azure counts a container's restarts and does
+// not date them, so that shows as a count that goes up.
 type healthCheck struct {
+	*rollout
 	began    time.Time
 	restarts map[string]int // by replica and container, when each was first read
 }
 
-// CheckHealth implements deploy.HealthChecker. A revision reads Running between two crashes, so it asks the replicas.
-func (r *rollout) CheckHealth(ctx context.Context) (deploy.Progress, error) {
-	if r.next == "" {
+// HealthCheck implements deploy.HealthChecker. A revision reads Running between two crashes, so it asks the replicas.
+func (r *rollout) HealthCheck() func(context.Context) (deploy.Progress, error) {
+	return (&healthCheck{rollout: r}).step
+}
+
+func (h *healthCheck) step(ctx context.Context) (deploy.Progress, error) {
+	if h.next == "" {
 		return done, nil
 	}
-	replicas, err := r.listReplicas(ctx, r.next)
+	replicas, err := h.listReplicas(ctx, h.next)
 	switch {
 	case arm.ErrorIn(err).Status == http.StatusNotFound:
 		return done, nil
 	case err != nil:
 		return deploy.Progress{}, err
 	}
-	h := &r.health
 	if h.began.IsZero() {
 		h.began, h.restarts = time.Now(), map[string]int{}
 	}
@@ -45,10 +49,10 @@ func (r *rollout) CheckHealth(ctx context.Context) (deploy.Progress, error) {
 			if c.RestartCount == 0 {
 				continue
 			}
-			restarted = fmt.Sprintf("in revision %s, %s", r.next, c.problem())
+			restarted = fmt.Sprintf("in revision %s, %s", h.next, c.problem())
 			again := c.RestartCount > max(1, h.restarts[key])
 			if again || !c.Ready && (waited || c.RestartCount >= crashLoopRestarts) {
-				return deploy.Progress{}, r.failure(r.next, restarted)
+				return deploy.Progress{}, h.failure(h.next, restarted)
 			}
 		}
 	}

@@ -19,7 +19,6 @@ type rollout struct {
 	// previous served when planning, and next is to serve. Either may be "".
 	previous, next string
 	forcedRevision bool // Azure has accepted a patch that only forces a revision
-	health         healthCheck
 }
 
 // forcedSuffix matches the revision suffixes that namedChange makes.

@@ -91,20 +91,19 @@ func (h *hostCheck) sync(ctx context.Context, writer *arm.Writer) (deploy.Progre
 	return waitingForHost, nil
 }
 
-// CheckHealth implements deploy.HealthChecker for both kinds of rollout. Azure shows
+// HealthCheck implements deploy.HealthChecker for both kinds of rollout. Azure shows
 // no past crash, so only a host that is down now, and stays down, is a failure.
-func (s *site) CheckHealth(ctx context.Context) (deploy.Progress, error) {
-	err := s.checkFunctions(ctx)
-	if !errors.Is(err, errNoFunction) && !isHostDown(err) {
-		return done, err
+func (s *site) HealthCheck() func(context.Context) (deploy.Progress, error) {
+	began := time.Now()
+	return func(ctx context.Context) (deploy.Progress, error) {
+		switch err := s.checkFunctions(ctx); {
+		case !errors.Is(err, errNoFunction) && !isHostDown(err):
+			return done, err
+		case time.Since(began) > hostStartTimeout:
+			return deploy.Progress{}, &deploy.Failure{Reason: fmt.Sprintf("the host has not been up for %s: %v", hostStartTimeout, err)}
+		}
+		return waitingForHost, nil
 	}
-	if s.hostDownSince.IsZero() {
-		s.hostDownSince = time.Now()
-	}
-	if time.Since(s.hostDownSince) > hostStartTimeout {
-		return deploy.Progress{}, &deploy.Failure{Reason: fmt.Sprintf("the host has not been up for %s: %v", hostStartTimeout, err)}
-	}
-	return waitingForHost, nil
 }
 
 // isHostDown includes a 429, which is either a host that is not up or a throttle.

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"time"
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
@@ -38,8 +37,6 @@ type site struct {
 	api    arm.Resource
 	// published is what this run has published to a Flex app, in order. Azure may not say so in its deployments, or may lose them.
 	published []*publication
-	// hostDownSince is when CheckHealth first found the host down.
-	hostDownSince time.Time
 }
 
 type properties struct {

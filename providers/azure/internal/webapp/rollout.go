@@ -20,7 +20,6 @@ type rollout struct {
 	found         change // what was declared when planning
 	foundMarker   marker
 	release, undo goal
-	health        healthCheck
 }
 
 // goal is one change, and how far it has got.
