@@ -208,3 +208,14 @@ func TestStatusShowsTheLastReleaseAndEnvironmentsSideBySide(t *testing.T) {
 		s.ExpectText(text, "acc: ", "v2")
 	})
 }
+
+func TestSharingTheRecordHidesTheSameSecrets(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		s.Merge(s.Service("site", "v2", "before: ['echo got $MY_TOKEN, {{.api_key}} and $GH_TOKEN; exit 1']"))
+		result, text := onLaptop(s, 1, "apply deploy/tst.yaml --var api_key=hunter2-two"+shared, "MY_TOKEN=hunter2-one")
+		s.ExpectText(result.Hooks[0].Output, "got ***, *** and ***")
+		if strings.Contains(text, "hunter2") {
+			t.Errorf("it wrote:\n%s", text)
+		}
+	})
+}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/internal/github"
+	"github.com/org/evolve-deploy/internal/run"
 	"github.com/org/evolve-deploy/internal/transport"
 	"github.com/org/evolve-deploy/providers"
 )
@@ -29,7 +30,7 @@ func (s *settings) connectRecord() (disconnect func(), err error) {
 	if err != nil {
 		return nil, fmt.Errorf("--record-repository: %w", err)
 	}
-	s.Redactor = cmp.Or(s.Redactor, &deploy.Redactor{})
+	s.Redactor = run.NewRedactor(s.Process.Environ, s.Vars)
 	s.Redactor.Add(token)
 	s.Store = &github.Store{Client: client, Deployment: github.Deployment{Command: s.Command, Actor: s.Actor, Key: rand.Text()}}
 	s.Commits = github.NewCommits(cmp.Or(getenv("GITHUB_REPOSITORY"), s.RecordRepository), getenv, token, network.Transport)
