@@ -51,21 +51,35 @@ func (r Record) After(earlier Record) Record {
 	merged := Record{}
 	for address, e := range r {
 		before, known := earlier[address]
+		ban := before.banOnceReplacedBy(e)
 		switch {
 		case known && !e.Latest && e.Pending+e.Staged == "":
 			e = before
-		case e.Left == "" && before.Settled() && before.Left != e.Version:
-			e.Left = before.Left
-		case e.Left != "" && before.Settled() && before.Left == cmp.Or(e.Pending, e.Version):
+		case e.Left == "" && ban != e.Version:
+			e.Left = ban
+		case e.Left != "" && ban == cmp.Or(e.Pending, e.Version):
 			// A rollback has returned to the banned version. The ban stays there, and does not move to the good one.
 			if e.Settled() {
 				e.Previous = e.Left
 			}
-			e.Left = before.Left
+			e.Left = ban
 		}
 		merged[address] = e
 	}
 	return merged
+}
+
+// banOnceReplacedBy is the version that was rolled back, or "". A rollback that was
+// not seen to end counts only if the later run started from the version that it went to.
+func (e RecordEntry) banOnceReplacedBy(later RecordEntry) string {
+	startedFrom := later.Version
+	if later.Latest && later.Settled() {
+		startedFrom = cmp.Or(later.Previous, later.Left, later.Version)
+	}
+	if e.state() == rollingBack && e.Pending != startedFrom {
+		return ""
+	}
+	return e.Left
 }
 
 // sameRelease is Equal, whatever has been released on other targets since.

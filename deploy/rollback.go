@@ -31,6 +31,9 @@ func (r *run) planRollback(ctx context.Context) {
 	services := r.servicesToRollBack()
 	inParallel(services, func(s *service) { r.planServiceRollback(ctx, s) })
 	r.planOrder(dependenciesLast)
+	if len(r.Only)+len(r.Set) == 0 {
+		r.noticeUnrecordedVersions(ctx, filter(r.services, func(s *service) bool { return !slices.Contains(services, s) }))
+	}
 
 	// Unless it was named, a service with no earlier version does not hold back those that have one.
 	lenient := len(r.Only)+len(r.Set) == 0 && slices.ContainsFunc(services, (*service).hasWork)
@@ -45,6 +48,19 @@ func (r *run) planRollback(ctx context.Context) {
 				Problem: "neither the platform nor a baseline shows a version that served before " + live,
 				Fix:     r.adviseFurtherBack(s),
 			})
+		}
+	}
+}
+
+// noticeUnrecordedVersions tells of each service that the rollback passes over, though what it runs may be newer than the last release.
+func (r *run) noticeUnrecordedVersions(ctx context.Context, passedOver []*service) {
+	for _, s := range passedOver {
+		i := slices.IndexFunc(s.targets, func(t *target) bool {
+			return slices.ContainsFunc(r.drift(ctx, t, t.entry), func(change DriftChange) bool { return change.Variable == "" })
+		})
+		if i >= 0 {
+			r.notices = append(r.notices, fmt.Sprintf("%s stays on %s, which no recorded release put there: this rollback is of the last recorded one. To take %[1]s back, run `%[3]s`.",
+				s.Name, versionName(s.targets[i].liveVersion()), r.commandLine(Rollback, s)))
 		}
 	}
 }

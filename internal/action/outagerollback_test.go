@@ -59,3 +59,33 @@ func TestARollbackInAnOutageKeepsTheBanOnItsVersion(t *testing.T) {
 		})
 	}
 }
+
+func TestTheBanOutlivesAnOutageThatBeginsDuringARelease(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "v2"))
+		s.Run(push, tst).Expect(0, deploy.Released)
+		s.Run(push, rollback).Expect(0, deploy.Released)
+		time.AfterFunc(rollout/2, func() { spoil(s, sim.Fail) })
+		s.Run(push, join(tst, with{"set": "site=v3"})).Expect(0, deploy.Released)
+		time.AfterFunc(rollout, func() { s.GitHub.Intercept(nil) })
+		s.Run(push, join(tst, with{"set": "site=v1", "overwrite-drift": "true"})).Expect(0, deploy.Released)
+		s.ExpectText(s.Run(push, tst).Expect(1, deploy.Refused).Summary, "v2 was rolled back")
+	})
+}
+
+func TestARollbackSaysThatItPassesOverAReleaseThatWasNotRecorded(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "v1"), s.Service("cart", "v2"))
+		s.Run(push, tst).Expect(0, deploy.Released)
+		dryRun := join(rollback, with{"dry-run": "true"})
+		if notices := s.Run(push, dryRun).Result().Notices; len(notices) > 0 {
+			t.Errorf("the notices are %q", notices)
+		}
+		spoil(s, sim.Fail)
+		s.Run(push, join(tst, with{"set": "site=v3", "overwrite-drift": "true"})).Expect(0, deploy.Released)
+		s.GitHub.Intercept(nil)
+		s.ExpectText(fmt.Sprint(s.Run(push, dryRun).Result().Notices), "site stays on v3", "rollback deploy/tst.yaml --only site")
+		s.Run(push, join(rollback, with{"only": "site"})).Expect(0, deploy.Released)
+		s.ExpectServing("site", "v1")
+	})
+}
