@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -20,40 +21,76 @@ func (r *run) chooseStagedVersions(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	replaced := map[*service]string{}
 	for _, s := range services {
-		var own string
+		var own ownVersion
 		if bound != nil {
 			if own, err = r.findOwnVersion(ctx, s); err != nil {
 				return err
 			}
 		}
+		if later := own.replacedBy(s); later != "" && r.From == nil {
+			replaced[s] = fmt.Sprintf("%s is left out: stage left %s serving, and another run has gone to %s since", s.Name, own.version, later)
+		}
 		// A version that stage found live or released is no one's own: promote only keeps it.
 		counts := func(t *target) bool {
 			return t.entry.Staged != "" && (bound == nil || t.entry.Staged == t.entry.Version)
 		}
-		if own != "" {
-			s.Version = own
+		if own.version != "" {
+			s.Version = own.version
 		} else if i := slices.IndexFunc(s.targets, counts); i >= 0 {
 			s.Version = s.targets[i].entry.Staged
 		}
 	}
+	return r.leaveOut(replaced)
+}
+
+// leaveOut takes services out of a promote, each for a reason. It refuses if none remains.
+func (r *run) leaveOut(reasons map[*service]string) error {
+	var all []string
+	for _, s := range filter(r.services, func(s *service) bool { return reasons[s] != "" }) {
+		all = append(all, reasons[s])
+	}
+	if r.setServices(filter(r.services, func(s *service) bool { return reasons[s] == "" })); len(r.services) == 0 {
+		return &Refusal{Code: NothingStaged, Problem: strings.Join(all, "; "), Fix: "Stage the version that you want first."}
+	}
+	for _, reason := range all {
+		r.warn("%s.", reason)
+	}
 	return nil
 }
 
-// findOwnVersion returns the version that the run's own last stage of a service staged or found live, or "". A stage
+// ownVersion is what the run's own stage made of a service. Its zero value is nothing.
+type ownVersion struct {
+	version string
+	serves  bool // stage found it live or released it, so promote has only to keep it
+}
+
+// replacedBy returns the version that a later run has put, or is putting, in the place of one that served; or "".
+func (own ownVersion) replacedBy(s *service) string {
+	for _, t := range s.targets {
+		if last := cmp.Or(t.entry.Pending, t.entry.Version); own.serves && last != "" && last != own.version {
+			return last
+		}
+	}
+	return ""
+}
+
+// findOwnVersion returns the version that the run's own last stage of a service staged or found live. A stage
 // that found the service live leaves what an earlier one staged, so that counts for as long as it waits.
-func (r *run) findOwnVersion(ctx context.Context, s *service) (string, error) {
+func (r *run) findOwnVersion(ctx context.Context, s *service) (ownVersion, error) {
 	last, err := r.findOwnStage(ctx, func(p PastRun) bool { return p.staged(s)+p.foundLive(s) != "" })
 	if last == nil {
-		return "", err
+		return ownVersion{}, err
 	} else if version := last.staged(s); version != "" {
-		return version, nil
+		released := s.has(func(t *target) bool { return last.change(t.Address()).Outcome == Released })
+		return ownVersion{version, released}, nil
 	}
 	earlier, err := r.findOwnStage(ctx, func(p PastRun) bool { return p.staged(s) != "" })
 	if earlier != nil && s.has(func(t *target) bool { return t.entry.Staged == earlier.staged(s) }) {
-		return earlier.staged(s), nil
+		return ownVersion{version: earlier.staged(s)}, nil
 	}
-	return last.foundLive(s), err
+	return ownVersion{last.foundLive(s), true}, err
 }
 
 // findOwnStage returns the last stage that matches from the run's own workflow run, else from
@@ -121,7 +158,15 @@ func (r *run) describeStage(ctx context.Context, t *target) string {
 
 // warnOfReplacedStage says whose stage a release takes the place of.
 func (r *run) warnOfReplacedStage(ctx context.Context, t *target) {
-	if t.hasStaged() && !t.hasStagedVersion(t.source.Version) && t.plan.does(stepStage) && r.Command != Promote && !t.failed() {
-		t.warn("%s takes the place of the staged %s, which can then no longer be promoted", t.source.Version, r.describeStage(ctx, t))
+	if !t.hasStaged() || !t.plan.does(stepStage) || r.Command == Promote || t.failed() {
+		return
 	}
+	replacement := t.source.Version
+	if t.hasStagedVersion(replacement) {
+		if t.resumes() {
+			return
+		}
+		replacement = "another revision of " + replacement // of another build, or with other variables
+	}
+	t.warn("%s takes the place of the staged %s, which can then no longer be promoted", replacement, r.describeStage(ctx, t))
 }

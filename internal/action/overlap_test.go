@@ -145,3 +145,44 @@ func TestALaterStageThatFindsAServiceLiveLeavesItsOwnStageToPromote(t *testing.T
 		s.ExpectServing("site", "v3")
 	})
 }
+
+// Ann's stage finds api live, or releases it for site. Bob then releases api while she waits for an approval.
+func TestAPromoteLeavesWhatWasReleasedSinceItsStage(t *testing.T) {
+	for name, c := range map[string]struct{ api, strategy, ofSite, set string }{
+		"live":        {"${live}", "", "", "site=v2"},
+		"fixed":       {"v1", "", "", "site=v2"},
+		"blue-green":  {"${live}", blueGreen, "", "site=v2"},
+		"depended on": {"${live}", "", "depends_on: [api]", "site=v2,api=v2"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEachCloud(t, true, func(t *testing.T, s *runner.Shop, p platform) {
+				s.Create(sim.Resource{Type: p.service, Name: "api", Staged: c.strategy == blueGreen})
+				push := s.Merge(s.Service("site", "${live}", blueGreen, c.ofSite), s.Service("api", c.api, c.strategy))
+				s.Run(push, join(command("stage"), with{"set": c.set})).Expect(0, deploy.Staged)
+				annsRun := s.RunID
+				s.Run(push, join(tst, with{"only": "api", "set": "api=v3"})).Expect(0, deploy.Released)
+
+				s.RunID = annsRun
+				s.ExpectText(s.Start(push, join(command("promote"), with{"only": "api"})).Wait().Expect(1, deploy.Refused).Summary, "nothing-staged", "v3")
+				s.ExpectText(s.Start(push, command("promote")).Wait().Expect(0, deploy.Released).Summary, "api is left out", "v3")
+				s.ExpectServing("site", "v2")
+				s.ExpectServing("api", "v3")
+				s.Run(push, drift).Expect(0, deploy.Unchanged)
+			})
+		})
+	}
+}
+
+func TestStagingAnotherBuildOfTheSameTagSaysWhoseItReplaces(t *testing.T) {
+	platforms["gcp"].test(t, true, func(t *testing.T, s *runner.Shop) {
+		ann := s.Merge(s.Service("site", "v2", blueGreen))
+		bob := ann
+		ann.Actor, bob.Actor = "ann", "bob"
+		s.Run(ann, command("stage")).Expect(0, deploy.Staged)
+		if warnings := s.Run(ann, command("stage")).Expect(0, deploy.Staged).Result().Warnings; len(warnings) > 0 {
+			t.Errorf("a rerun warns %q", warnings)
+		}
+		s.World.Push("v2")
+		s.ExpectText(s.Run(bob, command("stage")).Expect(0, deploy.Staged).Summary, "another revision of v2 takes the place of the staged v2", "by ann")
+	})
+}
