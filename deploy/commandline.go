@@ -10,10 +10,14 @@ import (
 
 var shellSafe = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
-// commandLine is a command for the user to paste, limited to one service if s is not nil.
-// It keeps the run's own --dir, --var and record, without which it would
-// release something else, or leave drift.
-func (r *run) commandLine(command Command, s *service, flags ...string) string {
+// CommandLine is a command for the user to paste. It keeps the request's config, Dir, Vars
+// and record, without which it would release something else, or leave drift.
+func (r *Request) CommandLine(command Command, flags ...string) string {
+	return r.commandLine(command, nil, flags...)
+}
+
+// commandLine is CommandLine, limited to one service if s is not nil.
+func (r *Request) commandLine(command Command, s *service, flags ...string) string {
 	words := append([]string{"evolve-deploy", string(command)}, r.configWords()...)
 	if s != nil && len(r.Config.Services) > 1 {
 		words = append(words, "--only", s.Name)
@@ -37,7 +41,7 @@ func (r *run) commandLine(command Command, s *service, flags ...string) string {
 	return strings.Join(words, " ")
 }
 
-func (r *run) configWords() []string {
+func (r *Request) configWords() []string {
 	words := []string{r.Config.File}
 	if dir := filepath.Clean(r.Dir); dir != "." {
 		if inDir, err := filepath.Rel(dir, r.Config.File); err == nil {
@@ -52,7 +56,7 @@ func (r *run) configWords() []string {
 }
 
 // varWords leaves the user to fill in a value that may be a secret.
-func (r *run) varWords() (words []string) {
+func (r *Request) varWords() (words []string) {
 	for _, name := range slices.Sorted(maps.Keys(r.Vars)) {
 		value := r.Vars[name]
 		if credentialName.MatchString(name) || r.Redactor.Redact(value) != value || withoutURLCredentials(value) != value {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/org/evolve-deploy/deploy"
+	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/github"
 	"github.com/org/evolve-deploy/internal/pace"
 	"github.com/org/evolve-deploy/internal/render"
@@ -64,6 +65,7 @@ func (r *release) finish(ctx context.Context) int {
 	}
 	if len(undo) > 0 {
 		r.undoUntilKnown(ctx, result, undo)
+		r.offerRemedies(result)
 	}
 
 	if r.Store.State == github.Begun {
@@ -138,6 +140,23 @@ func (r *release) undo(ctx context.Context, result *deploy.Result, addresses []s
 	return run.Execute(ctx, options)
 }
 
+// offerRemedies gives each stranded target that has none the commands that mend it.
+// Those of the undo itself will not do, since they name the journal's copy of the config.
+func (r *release) offerRemedies(result *deploy.Result) {
+	options := r.options
+	options.Environment, options.Vars = result.Environment, r.Inputs.varsOfRemedy(r.runner.GetInput)
+	for i := range result.Targets {
+		t := &result.Targets[i]
+		if t.Outcome != deploy.Stranded || len(t.Remedies) > 0 {
+			continue
+		}
+		if t.Strategy != string(config.Direct) && t.From != "" {
+			t.Remedies = append(t.Remedies, options.CommandLine(deploy.Abort, "--only", t.Service))
+		}
+		t.Remedies = append(t.Remedies, options.CommandLine(deploy.Apply, "--only", t.Service, "--set", t.Service+"="+cmp.Or(t.From, "VERSION"), "--overwrite-drift"))
+	}
+}
+
 // mergeUndo brings a run's result up to date with what the undo of some addresses last read.
 func mergeUndo(result, undo *deploy.Result, addresses []string) {
 	result.CheckedAt = undo.CheckedAt
@@ -149,6 +168,7 @@ func mergeUndo(result, undo *deploy.Result, addresses []string) {
 	for _, refusal := range undo.Refusals {
 		result.Errors = append(result.Errors, refusal.Error())
 	}
+	result.Warnings = slices.Concat(result.Warnings, without(undo.Warnings, result.Warnings))
 	result.Record = maps.Clone(result.Record)
 	for i := range result.Targets {
 		t := &result.Targets[i]
@@ -160,7 +180,7 @@ func mergeUndo(result, undo *deploy.Result, addresses []string) {
 			now = undo.Targets[j]
 		}
 		entry, recorded := undo.Record[t.Address]
-		mergeTarget(t, now, recorded && entry.Settled(), result.Environment)
+		mergeTarget(t, now, recorded && entry.Settled())
 		if recorded && result.Record != nil && len(t.Unanswered) == 0 {
 			result.Record[t.Address] = entry
 		}
@@ -168,7 +188,7 @@ func mergeUndo(result, undo *deploy.Result, addresses []string) {
 }
 
 // mergeTarget gives a target the outcome of its undo. settled says that the record has nothing pending for it.
-func mergeTarget(t *deploy.TargetResult, now deploy.TargetResult, settled bool, environment string) {
+func mergeTarget(t *deploy.TargetResult, now deploy.TargetResult, settled bool) {
 	// The read before showed nothing to undo, and this one did: so the write has taken effect, and cannot do so later.
 	if t.Live == t.From && t.Incoming == "" && t.Phase == deploy.PhaseSteady && now.Outcome == deploy.Restored {
 		t.Unanswered = nil
@@ -193,7 +213,6 @@ func mergeTarget(t *deploy.TargetResult, now deploy.TargetResult, settled bool, 
 		detail = strings.Join(t.Unanswered, " and ") + " got no answer, so it is unknown whether that will still take effect"
 	}
 	t.Outcome, t.Detail = deploy.Stranded, detail
-	t.Remedies = firstNonEmpty(t.Remedies, []string{"evolve-deploy status --env " + environment})
 }
 
 // otherWritersVersion is a version that serves or is on its way, and that the run neither found nor wanted; or "".

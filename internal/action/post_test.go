@@ -98,3 +98,35 @@ func TestThePostStepCallsNothingRestoredThatIsStillStaged(t *testing.T) {
 		s.ExpectText(post.Summary, "2 targets stranded")
 	})
 }
+
+func TestThePostStepsRemedyKeepsTheFolderAndTheVars(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Commit("app/configs/tst.yaml", s.Config(s.Service("site", "v2")))
+		step := s.Start(push, with{"config": "configs/tst.yaml", "working-directory": "app", "var": "region=north\napi_key=hunter2-two"})
+		time.Sleep(rollout / 2)
+		inprocess.KillStep(s, step)
+		s.World.Intercept(func(sim.Call) sim.Fault { return sim.Deny })
+		const remedy = "apply configs/tst.yaml --dir app --var api_key=VALUE --var region=north --only site --set site=v1 --overwrite-drift"
+		s.ExpectText(step.Post().Summary, "stranded", remedy)
+
+		s.World.Intercept(nil)
+		time.Sleep(5 * rollout)
+		onLaptop(s, 0, remedy+shared)
+		s.ExpectServing("site", "v1")
+	})
+}
+
+func TestThePostStepReportsTheWarningsOfItsUndo(t *testing.T) {
+	platforms["gcp"].test(t, false, func(t *testing.T, s *runner.Shop) {
+		s.Run(s.Merge(s.Service("site", "v3", "env: { LEVEL: info }")), tst).Expect(0, deploy.Released)
+		step := s.Start(s.Merge(s.Service("site", "v2", "env: { LEVEL: debug }")), tst)
+		time.Sleep(rollout / 2)
+		inprocess.KillStep(s, step)
+		time.Sleep(5 * rollout)
+		summary := step.Post().Summary
+		s.ExpectText(summary, "v3 serves", "does not show the variables of v3")
+		if strings.Contains(summary, "was not used") {
+			t.Errorf("it warns of an option that the user never gave\n%s", summary)
+		}
+	})
+}

@@ -16,10 +16,13 @@ import (
 // No secret is saved, so the token and a secret var are always the post step's own.
 type savedInputs struct {
 	Config string // its path in the checkout
+	Dir    string
 	Inputs map[string]string
 	Vars   map[string]string
 	// SecretVars names the vars that the post step needs and has to take from its own input.
 	SecretVars []string
+	// AllVars names every var, for the commands that the report offers.
+	AllVars []string
 }
 
 var inputsOfPost = []string{
@@ -28,7 +31,10 @@ var inputsOfPost = []string{
 }
 
 func (s *step) saveInputs(cfg *config.Config) savedInputs {
-	saved := savedInputs{Config: s.options.ConfigPath(), Inputs: map[string]string{}, Vars: map[string]string{}}
+	saved := savedInputs{
+		Config: s.options.ConfigPath(), Dir: s.options.Dir, Inputs: map[string]string{},
+		Vars: map[string]string{}, AllVars: slices.Sorted(maps.Keys(s.options.Vars)),
+	}
 	for _, name := range inputsOfPost {
 		saved.Inputs[name] = s.runner.GetInput(name)
 	}
@@ -71,7 +77,23 @@ func (saved savedInputs) newStep(process run.Process) *step {
 		process.Environ = append(process.Environ, "INPUT_"+strings.ToUpper(name)+"="+value)
 	}
 	s, _ := newStep(process) // an input that is wrong now is one that the post step does not use
+	s.options.Config, s.options.Dir = saved.Config, saved.Dir
 	maps.DeleteFunc(s.options.Vars, func(name, _ string) bool { return !slices.Contains(saved.SecretVars, name) })
 	maps.Copy(s.options.Vars, saved.Vars)
 	return s
+}
+
+// varsOfRemedy has each var of the main step. The user is left to fill in one that the post step has no value for.
+func (saved savedInputs) varsOfRemedy(getInput func(name string) string) map[string]string {
+	own, _ := readInputs(getInput) // as in newStep
+	vars := own.options.Vars
+	maps.Copy(vars, saved.Vars)
+	shown := map[string]string{}
+	for _, name := range saved.AllVars {
+		value, known := vars[name]
+		if shown[name] = value; !known || slices.Contains(saved.SecretVars, name) {
+			shown[name] = "VALUE"
+		}
+	}
+	return shown
 }

@@ -29,7 +29,7 @@ func (e *execution) runCore(ctx context.Context, command deploy.Command, cfg *co
 		MetricSources: metrics.Sources(access), AllowFiringAlarms: e.AllowFiringAlarms,
 		Only: e.Only, Set: e.Set, Vars: e.Vars, Baseline: e.Baseline, DryRun: e.DryRun,
 		AllowEnvRemoval: e.AllowEnvRemoval, OverwriteDrift: e.OverwriteDrift, DetailedExit: e.DetailedExit,
-		Dir: e.Process.displayPath(e.Process.Path(e.Dir)), RecordFile: e.recordFile(), To: e.To, Relabel: e.Relabel, Timeout: e.Timeout, Grace: e.Grace,
+		Dir: e.displayDir(), RecordFile: e.recordFile(), To: e.To, Relabel: e.Relabel, Timeout: e.Timeout, Grace: e.Grace,
 		Redactor: e.Redactor, OnEvent: e.OnEvent, OnBegin: e.announce,
 		KeepPlan: e.beginRecord, PastRuns: e.pastRuns, Actor: e.Actor, Commits: e.Commits, RecordRepository: e.RecordRepository,
 	}
@@ -65,12 +65,23 @@ func (e *execution) runCore(ctx context.Context, command deploy.Command, cfg *co
 	return deploy.Run(ctx, request)
 }
 
+// CommandLine is a command for the user to paste, in the words of those that the core offers.
+func (o Options) CommandLine(command deploy.Command, flags ...string) string {
+	request := deploy.Request{
+		Config: &config.Config{File: o.Process.displayPath(o.ConfigPath()), Environment: o.EnvironmentName()},
+		Dir:    o.displayDir(), Vars: o.Vars, Redactor: o.Redactor, RecordFile: o.recordFile(), RecordRepository: o.RecordRepository,
+	}
+	return request.CommandLine(command, flags...)
+}
+
+func (o Options) displayDir() string { return o.Process.displayPath(o.Process.Path(o.Dir)) }
+
 // recordFile is "" for a baseline that the run does not renew, since that is out of date afterwards.
-func (e *execution) recordFile() string {
-	if !sameFile(e.path(e.BaselineFile), e.path(e.ResultFile)) {
+func (o Options) recordFile() string {
+	if !o.renewsBaseline() {
 		return ""
 	}
-	return e.Process.displayPath(e.BaselineFile)
+	return o.Process.displayPath(o.BaselineFile)
 }
 
 func (e *execution) access(getenv func(string) string, federation providers.Federation) providers.Access {

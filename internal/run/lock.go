@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
@@ -48,7 +50,7 @@ func (e *execution) lock(ctx context.Context, cfg *config.Config) *deploy.Result
 		switch pinned := pins[target.Address][target.To]; {
 		case pinned == target.Digest:
 		case e.readonlyLock():
-			problems = append(problems, staleLock(cfg, target, pinned))
+			problems = append(problems, e.staleLock(target, pinned))
 		default:
 			if pinned != "" {
 				e.warn("%s: %s has moved from %s to %s, and the lock now has the new digest", target.Address, target.To, pinned, target.Digest)
@@ -75,16 +77,24 @@ func (e *execution) lockWith(environment string, targets []deploy.TargetResult) 
 	return lock.Encode()
 }
 
-func staleLock(cfg *config.Config, target deploy.TargetResult, pinned string) *deploy.Refusal {
+func (o Options) staleLock(target deploy.TargetResult, pinned string) *deploy.Refusal {
+	var flags []string
+	if o.From != "" {
+		flags = append(flags, "--from", o.From)
+	}
+	for _, service := range slices.Sorted(maps.Keys(o.Set)) {
+		flags = append(flags, "--set", service+"="+o.Set[service])
+	}
+	relock := o.CommandLine(deploy.Lock, flags...)
 	refusal := &deploy.Refusal{
 		Code: deploy.LockMissing, Target: target.Address,
 		Problem: fmt.Sprintf("the lock has no entry for %s, and is readonly", target.To),
-		Fix:     fmt.Sprintf("Run `evolve-deploy lock %s` and commit the lock.", cfg.File),
+		Fix:     fmt.Sprintf("Run `%s` and commit the lock.", relock),
 	}
 	if pinned != "" {
 		refusal.Code = deploy.LockMismatch
 		refusal.Problem = fmt.Sprintf("%s was locked at %s and is now %s", target.To, pinned, target.Digest)
-		refusal.Fix = fmt.Sprintf("If the new build is meant, run `evolve-deploy lock %s` and commit the lock.", cfg.File)
+		refusal.Fix = fmt.Sprintf("If the new build is meant, run `%s` and commit the lock.", relock)
 	}
 	return refusal
 }
