@@ -30,6 +30,8 @@ func (r *run) pin(ctx context.Context, t *target, promoted string) error {
 	named, origin := t.namedDigest(), "the version names"
 	if promoted != "" {
 		named, origin = promoted, r.From.Config.Environment+" runs"
+	} else if named == "" && r.Command == Promote && t.entry.Staged == version {
+		named, origin = t.entry.StagedDigest, "stage chose"
 	}
 	locked := r.Pins[t.Address()][version]
 	switch {

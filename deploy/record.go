@@ -17,6 +17,8 @@ type RecordEntry struct {
 	Previous string            `json:"previous,omitempty"` // served before Version
 	Left     string            `json:"left,omitempty"`     // the version that was last rolled back from
 	Staged   string            `json:"staged,omitempty"`   // the version that promote is to release
+	// StagedDigest is the build that stage had pinned, where no staged revision holds it.
+	StagedDigest string `json:"staged_digest,omitempty"`
 	// InPlaceOf is the config's fixed version, if --set or a promotion released Version instead.
 	InPlaceOf string `json:"in_place_of,omitempty"`
 	// Latest marks the targets that the last release changed, which are those that rollback takes.
@@ -147,7 +149,7 @@ func (e RecordEntry) withoutPending() RecordEntry {
 }
 
 func (e RecordEntry) withoutStaged() RecordEntry {
-	e.Staged = ""
+	e.Staged, e.StagedDigest = "", ""
 	return e
 }
 

@@ -165,7 +165,10 @@ func (r *run) stagedEntry(t *target, e RecordEntry) RecordEntry {
 	if e.Version == "" {
 		e.Version = t.previousVersion()
 	}
-	e.Staged, e.PendingLiterals = t.change.Want.Version, r.literalsWritten(t)
+	e.Staged, e.StagedDigest, e.PendingLiterals = t.change.Want.Version, "", r.literalsWritten(t)
+	if !t.canStage() && !t.service.keepsLive {
+		e.StagedDigest = t.source.Digest
+	}
 	return e
 }
 
@@ -188,7 +191,7 @@ func (r *run) unreleasedEntry(t *target, e RecordEntry, end ending) RecordEntry 
 			e.InPlaceOf = ""
 		}
 		if t.hasStagedVersion(before.Staged) || r.keepsForPromote(t) {
-			e.Staged, e.PendingLiterals = before.Staged, before.PendingLiterals
+			e.Staged, e.StagedDigest, e.PendingLiterals = before.Staged, before.StagedDigest, before.PendingLiterals
 		}
 	}
 	if e.Version == "" && e.Settled() {

@@ -24,8 +24,15 @@ func (f *fixture) lock(versions ...string) (digests map[string]string, pins rig.
 	}
 }
 
-// expectBuild checks, with a provider of its own, that the target serves a version and names its digest.
+// expectBuild checks that the target serves a version and names its digest.
 func (f *fixture) expectBuild(result *deploy.Result, v, digest string) {
+	f.T.Helper()
+	named := f.expectRunning(result, v, digest)
+	f.check(named == digest || f.kind.Package && named == "", result, "it names %q, want %s", named, digest)
+}
+
+// expectRunning checks, with a provider of its own, that the target serves a version, and its build where that shows.
+func (f *fixture) expectRunning(result *deploy.Result, v, digest string) (namedDigest string) {
 	f.T.Helper()
 	f.ExpectServing(app, v)
 	f.Run(deploy.Status, func(request *deploy.Request) {
@@ -38,9 +45,9 @@ func (f *fixture) expectBuild(result *deploy.Result, v, digest string) {
 			running, err := snapshot.RunningDigest(f.T.Context())
 			f.check(err == nil && running == digest, result, "it runs %q, want %s: %v", running, digest, err)
 		}
-		live := snapshot.State().Live
-		f.check(live.Digest == digest || f.kind.Package && live.Digest == "", result, "it names %q, want %s", live.Digest, digest)
+		namedDigest = snapshot.State().Live.Digest
 	})
+	return namedDigest
 }
 
 func theLockedBuildReplacesAnother(f *fixture) {
@@ -192,4 +199,58 @@ func aHookIsToldTheBuild(f *fixture) {
 
 	result = f.release("v3", func(request *deploy.Request) { request.Vars = map[string]string{"image": "mine", "digest": "own"} })
 	f.check(strings.Contains(strings.Join(f.Output, ""), "@own"), result, "--var does not win")
+}
+
+// failOverAMovedTag releases v2 with no lock, locks it, pushes it again, and releases a v3 that fails its watch.
+func (f *fixture) failOverAMovedTag(strategy config.StrategyType, options ...rig.Option) (lockedDigest string, result *deploy.Result) {
+	f.T.Helper()
+	reconfigure := f.withCompanion(strategy)
+	baseline := rig.Baseline(f.release("v2"))
+	locked := f.readOnly(deploy.Planned, deploy.Lock, version("v2")).Targets[0]
+	pins := func(request *deploy.Request) {
+		request.Pins = map[string]map[string]string{locked.Address: {"v2": locked.Digest}}
+	}
+	f.World.Push("v2")
+	reconfigure("env: { LOG_LEVEL: debug, ADDED: one }\n    strategy: { watch: { for: 5s, probes: [" + deadSmoke + "] } }")
+	return locked.Digest, f.Expect(deploy.Failed, deploy.Apply, append(options, version("v3"), baseline, pins)...)
+}
+
+func aFailedReleaseGoesBackToTheLockedBuild(strategy config.StrategyType) func(*fixture) {
+	return func(f *fixture) {
+		locked, result := f.failOverAMovedTag(strategy)
+		f.expectTargets(result, deploy.Restored, "v2")
+		named := f.expectRunning(result, "v2", locked)
+		f.check(f.kind.showsItsBuild() || named == locked, result, "it names %q, want %s", named, locked)
+		env := f.Cloud.Inspect(app).Env
+		f.check(env["LOG_LEVEL"] == "info" && env["ADDED"] == "" && env["DECLARED"] == declaredValue, result, "it has the variables %v", env)
+		f.readOnly(deploy.Unchanged, deploy.Drift, rig.Baseline(result))
+		f.expectTargets(f.Expect(deploy.Released, deploy.Rollback, rig.Baseline(result)), deploy.Released, "v1")
+	}
+}
+
+func aTargetWithoutItsLockedBuildIsStranded(f *fixture) {
+	denyOnceRestored := func(request *deploy.Request) {
+		onEvent := request.OnEvent
+		request.OnEvent = func(event deploy.Event) {
+			if onEvent(event); event.Action == string(deploy.Restored) && strings.HasSuffix(event.Subject, "/"+app) {
+				f.World.Intercept(func(call sim.Call) sim.Fault {
+					if call.Write && strings.Contains(call.Resource, app) {
+						return sim.Deny
+					}
+					return sim.NoFault
+				})
+			}
+		}
+	}
+	_, result := f.failOverAMovedTag(config.Direct, denyOnceRestored)
+	target := result.Targets[0]
+	f.check(target.Outcome == deploy.Stranded && strings.Contains(target.Detail, "the locked build of v2"), result, "it is %s", target.Outcome)
+}
+
+func promoteReleasesTheBuildThatStageNamed(f *fixture) {
+	f.withCompanion(config.BlueGreen)
+	digest := f.readOnly(deploy.Planned, deploy.Lock, version("v2")).Targets[0].Digest
+	staged := f.Expect(deploy.Staged, deploy.Stage, version("v2@"+digest))
+	f.World.Push("v2")
+	f.expectBuild(f.Expect(deploy.Released, deploy.Promote, rig.Baseline(staged)), "v2", digest)
 }
