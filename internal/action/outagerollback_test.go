@@ -89,3 +89,18 @@ func TestARollbackSaysThatItPassesOverAReleaseThatWasNotRecorded(t *testing.T) {
 		s.ExpectServing("site", "v1")
 	})
 }
+
+// A direct release on Cloud Run leaves no earlier revision, so only the record knows the way back.
+func TestARollbackThatNeedsTheRecordIsAdvisedAWayThatWorksWithoutIt(t *testing.T) {
+	platforms["gcp"].test(t, false, func(t *testing.T, s *runner.Shop) {
+		s.Merge(s.Service("site", "v2"), s.Service("cart", "v1"))
+		onLaptop(s, 0, "apply deploy/tst.yaml"+shared)
+		spoil(s, sim.Fail)
+		for flags, version := range map[string]string{"--only site": "VERSION", "--set site=v1": "v1"} {
+			refused, _ := onLaptop(s, 1, "rollback deploy/tst.yaml "+flags+shared)
+			s.ExpectText(refused.Refusals[0].Fix, "apply deploy/tst.yaml --only site --set site="+version+" --overwrite-drift"+shared)
+		}
+		onLaptop(s, 0, "apply deploy/tst.yaml --only site --set site=v1 --overwrite-drift"+shared)
+		s.ExpectServing("site", "v1")
+	})
+}

@@ -121,6 +121,7 @@ func (e *execution) describe(result *deploy.Result) *deploy.Result {
 	}
 	result.Warnings = append(result.Warnings, e.warnings...)
 	e.noticeUncheckedRollback(result)
+	e.adviseWithoutRecord(result)
 	for i := range result.Refusals {
 		result.Refusals[i].File = e.Process.displayPath(result.Refusals[i].File)
 	}

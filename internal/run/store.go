@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -131,6 +132,22 @@ func (e *execution) noticeUncheckedRollback(result *deploy.Result) {
 		notice := "Without the record, nothing shows whether " + strings.Join(slices.Compact(chosen), ", ") +
 			" was rolled back before. Check that this is a version that you want."
 		result.Notices, result.Warnings = append(result.Notices, notice), append(result.Warnings, notice)
+	}
+}
+
+// adviseWithoutRecord gives a rollback that found no version to go to a way back that the outage does not stop.
+func (e *execution) adviseWithoutRecord(result *deploy.Result) {
+	if e.Command != deploy.Rollback || e.storeErr == nil || e.Baseline != nil {
+		return
+	}
+	for i, refusal := range result.Refusals {
+		j := slices.IndexFunc(result.Targets, func(t deploy.TargetResult) bool { return t.Address == refusal.Target })
+		if refusal.Code != deploy.NoPrevious || j < 0 {
+			continue
+		}
+		service := result.Targets[j].Service
+		release := e.CommandLine(deploy.Apply, "--only", service, "--set", service+"="+cmp.Or(e.Set[service], "VERSION"), "--overwrite-drift")
+		result.Refusals[i].Fix = "The record may show it. Run this again when that can be read, or release the version now: `" + release + "`."
 	}
 }
 
