@@ -23,6 +23,7 @@ func (s *step) acceptComment(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.warnings = append(s.warnings, unreadWarnings(s.event.payload.Comment.GetBody())...)
 	w, parseErr := parseCommentCommand(rest)
 	s.options.Command = cmp.Or(s.options.Command, w.command, deploy.Apply)
 	if parseErr == nil && w.command != "" && w.command != s.options.Command {

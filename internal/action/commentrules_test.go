@@ -247,6 +247,31 @@ func TestNoWordOfACommentIsIgnored(t *testing.T) {
 	})
 }
 
+func TestACommandBelowTheFirstLineIsSaidToBeUnread(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		pull := bump(s, githubsim.Pull{})
+		for body, want := range map[string]string{
+			"/deploy plan tst\n/deploy tst":                  "line 2",
+			"/deploy plan tst\r\n\r\n  /Deploy acc":          "line 3",
+			"/deploy plan tst\n--only cart\nthanks\ncart=v3": "lines 2, 4",
+			"/deploy help\n/deploy tst":                      "line 2",
+			"/deploy plan tst --only\n/deploy tst":           "line 2",
+		} {
+			step := s.Run(s.Say(pull, body), byComment)
+			s.ExpectText(s.LastComment(pull), "nothing was done for "+want)
+			s.ExpectText(step.Summary, "nothing was done for "+want)
+		}
+		otherVerb := s.Run(s.Say(pull, "/deploy plan tst\n/deploy tst"), join(byComment, with{"command": "apply"}))
+		s.ExpectText(otherVerb.Summary, "nothing was done for line 2")
+
+		prose := "/deploy plan tst\nThen I will /deploy tst.\n---\n> /deploy acc\n/deployment"
+		if summary := s.Run(s.Say(pull, prose), byComment).Expect(0, deploy.Planned).Summary; strings.Contains(summary, "first line") {
+			t.Errorf("prose is taken for a command:\n%s", summary)
+		}
+		s.ExpectNoWrites()
+	})
+}
+
 func TestACommentTakesVersionsFromASharedFile(t *testing.T) {
 	inShop(t, func(t *testing.T, s *runner.Shop) {
 		s.Commit("common.yaml", s.Config(s.Service("site", "v1"), s.Service("cart", "v1")))

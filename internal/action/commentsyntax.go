@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/org/evolve-deploy/deploy"
@@ -36,6 +37,9 @@ var (
 	commentWord = regexp.MustCompile(`(?:` + inQuotes + `)` + notSpace + `*|` + notSpace + `+`)
 	quotedName  = regexp.MustCompile(`^(?:` + inQuotes + `)$`)
 	escapedRune = regexp.MustCompile(`\\(.)`)
+
+	// commandStart matches a line that begins as a command does, or as the rest of one.
+	commandStart = regexp.MustCompile(`(?i)^\s*(?:` + trigger + `(?:$|[\s\p{Z}])|--\pL|[\pL\pN_][\pL\pN_.-]*=\w)`)
 )
 
 // commentCommand is a command in a comment. Its environment may be any text, and its other names are plain.
@@ -61,6 +65,23 @@ func firstLine(body string) (rest []string, addressed bool) {
 		return nil, false
 	}
 	return words[1:], true
+}
+
+// unreadWarnings tells of the lines below a comment's first that look like a command, if there are any.
+func unreadWarnings(body string) []string {
+	var numbers []string
+	for i, line := range strings.Split(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(body), "\n") {
+		if i > 0 && commandStart.MatchString(line) {
+			numbers = append(numbers, strconv.Itoa(i+1))
+		}
+	}
+	noun := "line"
+	if len(numbers) == 0 {
+		return nil
+	} else if len(numbers) > 1 {
+		noun = "lines"
+	}
+	return []string{fmt.Sprintf("Only a comment's first line is read, so nothing was done for %s %.60s. Write each command on one line, in a comment of its own.", noun, strings.Join(numbers, ", "))}
 }
 
 // readEnvironment takes the quotes off a word. Without them, a word that looks like an option is no name.

@@ -57,14 +57,15 @@ func (s *step) summarise(result *deploy.Result) {
 func (s *step) endIgnored(ctx context.Context, reason ignored) int {
 	s.setOutputs(s.options.NewResult())
 	s.setHeadline(string(reason))
-	text := string(reason) // the action's own words
-	for _, note := range s.notes {
-		text += "\n\n" + render.Escape(strings.ReplaceAll(note, "`", ""))
+	notes, below := slices.Concat(s.warnings, s.notes), ""
+	for _, note := range notes {
+		below += "\n\n" + render.Escape(strings.ReplaceAll(note, "`", ""))
 	}
+	text := string(reason) + below // the reason is the action's own words
 	s.noteReportError(s.runner.appendTo(summaryFile, text))
-	s.runner.print(render.Plain(strings.Join(append([]string{string(reason)}, s.notes...), "\n")))
+	s.runner.print(render.Plain(strings.Join(append([]string{string(reason)}, notes...), "\n")))
 	if reason == errHelp {
-		text = "These are the commands."
+		text = "These are the commands." + below
 	}
 	if s.event.runURL != "" {
 		text += "\n\n[The run](" + s.event.runURL + ")"
