@@ -18,16 +18,28 @@ func (r *run) planAbort(ctx context.Context) {
 	}
 	r.chooseSides()
 	midSwitch := slices.ContainsFunc(r.observed(), func(t *target) bool { return t.hasStagedVersion(t.entry.Pending) })
+	situationOf := func(t *target) situation { return t.abortSituation(t.service.Strategy.Staged(), midSwitch) }
+	leftAny := r.leaveOthersStages(ctx, func(t *target) string { return t.versionToAbort(situationOf(t)) })
 	inParallel(r.observed(), func(t *target) {
-		t.fail(r.planUndoing(ctx, t, t.abortSituation(t.service.Strategy.Staged(), midSwitch)))
+		t.fail(r.planUndoing(ctx, t, situationOf(t)))
 		t.fail(r.checkNamedVersion(ctx, t))
 	})
 	takesBack := func(t *target) bool {
 		return t.hasWork() || t.plan.situation == needsTidying && t.tidiedOutcome() == Restored
 	}
-	if !r.hasErrors() && !slices.ContainsFunc(r.targets(), takesBack) {
+	if !r.hasErrors() && !leftAny && !slices.ContainsFunc(r.targets(), takesBack) {
 		r.warn("Nothing is staged, so there is nothing to abort.")
 	}
+}
+
+// versionToAbort is the version that an abort takes back, from the cloud or only from the record; or "".
+func (t *target) versionToAbort(found situation) string {
+	if found == resuming || found == unconfirmed {
+		return t.versionToUndo(found)
+	} else if t.entry.Staged != t.entry.Version {
+		return t.entry.Staged
+	}
+	return ""
 }
 
 // checkNamedVersion refuses to take back another version than the one in --set, which may be someone else's.

@@ -93,9 +93,66 @@ func (r *run) findOwnVersion(ctx context.Context, s *service) (ownVersion, error
 	return ownVersion{last.foundLive(s), true}, err
 }
 
-// findOwnStage returns the last stage that matches from the run's own workflow run, else from
-// its pull request, where the same person's comes first. It is nil if there is none.
+// leaveOthersStages takes someone else's services out of an abort whose own workflow run or pull request
+// has staged, and reports whether there were any. A service in --set stays.
+func (r *run) leaveOthersStages(ctx context.Context, versionToAbort func(*target) string) bool {
+	named := func(s *service) bool { _, set := r.Set[s.Name]; return set }
+	aborts := func(t *target) bool { return versionToAbort(t) != "" }
+	targets := filter(r.observed(), func(t *target) bool { return aborts(t) && !named(t.service) })
+	others, err := r.findOthersTargets(ctx, targets, versionToAbort)
+	if err != nil {
+		r.warn("Nothing shows whose stage this is, so it is taken back: %v", err)
+	}
+	if len(others) == 0 {
+		return false
+	}
+	left := map[*service]bool{}
+	for _, t := range others {
+		s, version := t.service, versionToAbort(t)
+		if left[s] {
+			continue
+		}
+		left[s] = true
+		what := versionName(version)
+		if t.hasStaged() {
+			what = r.describeStage(ctx, t)
+		}
+		r.notices = append(r.notices, fmt.Sprintf("%s is left alone: %s is not from this workflow run or pull request. To take it back, run `%s`.",
+			s.Name, what, r.commandLine(Abort, s, "--set", s.Name+"="+version)))
+	}
+	// Those with nothing to abort are left out too: their entries tell the other's promote what to keep.
+	r.setServices(filter(r.services, func(s *service) bool { return named(s) || !left[s] && s.has(aborts) }))
+	return true
+}
+
+// findOthersTargets returns the targets whose version did not come from the run's own workflow run
+// or pull request. It returns none if neither has staged.
+func (r *run) findOthersTargets(ctx context.Context, targets []*target, version func(*target) string) (others []*target, _ error) {
+	if len(targets) == 0 {
+		return nil, nil
+	}
+	if stage, err := r.findOwnStage(ctx, func(PastRun) bool { return true }); stage == nil {
+		return nil, err
+	}
+	for _, t := range targets {
+		// An apply counts too: abort is the remedy for one that was killed.
+		own, err := r.findOwnRun(ctx, func(p PastRun) bool { return !p.Command.Has(undoes) && p.change(t.Address()).To == version(t) })
+		if err != nil {
+			return nil, err
+		} else if own == nil {
+			others = append(others, t)
+		}
+	}
+	return others, nil
+}
+
 func (r *run) findOwnStage(ctx context.Context, match func(PastRun) bool) (*PastRun, error) {
+	return r.findOwnRun(ctx, func(p PastRun) bool { return p.Command == Stage && match(p) })
+}
+
+// findOwnRun returns the last run that matches from the run's own workflow run, else from
+// its pull request, where the same person's comes first. It is nil if there is none.
+func (r *run) findOwnRun(ctx context.Context, match func(PastRun) bool) (*PastRun, error) {
 	me := r.Actor
 	if r.PastRuns == nil || me.RunURL+me.PullURL == "" {
 		return nil, nil
@@ -106,11 +163,11 @@ func (r *run) findOwnStage(ctx context.Context, match func(PastRun) bool) (*Past
 		func(p PastRun) bool { return samePull(p) && p.Name == me.Name },
 		samePull,
 	} {
-		stages, err := r.PastRuns.Find(ctx, 1, func(p PastRun) bool { return p.Command == Stage && isOwn(p) && match(p) })
+		runs, err := r.PastRuns.Find(ctx, 1, func(p PastRun) bool { return isOwn(p) && match(p) })
 		if err != nil {
 			return nil, err
-		} else if len(stages) > 0 {
-			return &stages[0], nil
+		} else if len(runs) > 0 {
+			return &runs[0], nil
 		}
 	}
 	return nil, nil

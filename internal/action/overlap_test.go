@@ -2,6 +2,7 @@ package action_test
 
 import (
 	"fmt"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/internal/sim"
 	"github.com/org/evolve-deploy/internal/sim/githubsim"
+	"github.com/org/evolve-deploy/internal/testing/inprocess"
 	"github.com/org/evolve-deploy/internal/testing/runner"
 )
 
@@ -105,6 +107,83 @@ func TestAPromoteIsBoundToItsOwnStage(t *testing.T) {
 			s.Run(push, promote).Expect(0, deploy.Released) // a run that staged nothing promotes what is staged
 			s.ExpectServing("site", "v3")
 		})
+	})
+}
+
+func TestAnAbortIsBoundToItsOwnStage(t *testing.T) {
+	for _, cloud := range []string{"gcp", "azure"} { // ECS refuses to stage over a stage
+		t.Run(cloud+"/workflow run", func(t *testing.T) {
+			platforms[cloud].test(t, true, func(t *testing.T, s *runner.Shop) {
+				s.Create(sim.Resource{Type: platforms[cloud].service, Name: "api"})
+				s.Create(sim.Resource{Type: platforms[cloud].service, Name: "mail"})
+				ann := s.Merge(s.Service("site", "v1", blueGreen, "depends_on: [api]"), s.Service("api", "v1"), s.Service("mail", "v1"))
+				bob := ann
+				ann.Actor, bob.Actor = "ann", "bob"
+				s.Run(ann, join(command("stage"), with{"set": "site=v2"})).Expect(0, deploy.Staged)
+				annsRun := s.RunID
+				s.Run(bob, join(command("stage"), with{"set": "site=v3,api=v3,mail=v3"})).Expect(0, deploy.Staged)
+
+				s.RunID = annsRun
+				s.Start(ann, command("promote")).Wait().Expect(1, deploy.Refused)
+				s.World.TakeCalls()
+				abort := s.Start(ann, command("abort")).Wait().Expect(0, deploy.Unchanged)
+				s.ExpectText(abort.Summary, "site is left alone", "v3 (staged by bob", "--set site=v3", "mail is left alone")
+				s.ExpectNoWrites()
+
+				s.RunID = annsRun + 1
+				s.Run(bob, command("promote")).Expect(0, deploy.Released) // a new run, which has only the record to go by
+				for _, service := range []string{"site", "api", "mail"} {
+					s.ExpectServing(service, "v3")
+				}
+			})
+		})
+	}
+	t.Run("pull request", func(t *testing.T) {
+		platforms["gcp"].test(t, true, func(t *testing.T, s *runner.Shop) {
+			s.Create(sim.Resource{Type: platforms["gcp"].service, Name: "api", Staged: true})
+			services := []string{s.Service("site", "v1", blueGreen), s.Service("api", "v1", blueGreen)}
+			push := s.Merge(services...)
+			first, second := s.Propose(githubsim.Pull{Branch: "first"}, services...), s.Propose(githubsim.Pull{Branch: "second"}, services...)
+			takesBack := func(event githubsim.Event, inputs with, want ...string) {
+				t.Helper()
+				var restored []string
+				for _, target := range s.Run(event, inputs).Expect(0, deploy.Unchanged).Result().Targets {
+					if target.Outcome == deploy.Restored {
+						restored = append(restored, target.Service+" "+target.To)
+					}
+				}
+				if !slices.Equal(restored, want) {
+					t.Errorf("it took back %q, want %q", restored, want)
+				}
+			}
+			stageSecond := func() { s.Run(s.Say(second, "/deploy stage tst site=v3"), byComment).Expect(0, deploy.Staged) }
+			s.Run(s.Say(first, "/deploy stage tst site=v2 api=v2"), byComment).Expect(0, deploy.Staged)
+			stageSecond()
+			takesBack(s.Say(first, "/deploy abort tst --only site,api"), byComment, "api v2")
+			s.ExpectText(s.LastComment(first), "site is left alone", "/deploy abort tst site=v3")
+			takesBack(s.Say(first, "/deploy abort tst site=v3"), byComment, "site v3")
+			stageSecond()
+			takesBack(s.Say(first, "/deploy abort tst --only site"), byComment)
+			takesBack(push, command("abort"), "site v3") // a run that staged nothing takes back what is staged
+		})
+	})
+}
+
+func TestAnAbortTakesBackAKilledReleaseOfThePullRequestThatOnceStaged(t *testing.T) {
+	platforms["gcp"].test(t, true, func(t *testing.T, s *runner.Shop) {
+		site := s.Service("site", "v1", "strategy: { type: canary, steps: [10], watch: { for: 10m } }")
+		s.Merge(site)
+		pull := s.Propose(githubsim.Pull{Branch: "mine"}, site)
+		s.Run(s.Say(pull, "/deploy stage tst site=v2"), byComment).Expect(0, deploy.Staged)
+		s.NewJob()
+		release := s.Start(s.Say(pull, "/deploy tst site=v3"), byComment)
+		time.Sleep(5 * time.Minute)
+		inprocess.KillStep(s, release)
+		if serving := s.Cloud.Inspect("site").Serving; serving["v3"] != 10 {
+			t.Fatalf("%v serves", serving)
+		}
+		s.Run(s.Say(pull, "/deploy abort tst --only site"), byComment).Expect(0, deploy.Unchanged)
+		s.ExpectServing("site", "v1")
 	})
 }
 
