@@ -27,6 +27,8 @@ type RecordEntry struct {
 	Pending string `json:"pending,omitempty"`
 	// PendingLiterals are the literals of the pending version, or of the staged one.
 	PendingLiterals map[string]string `json:"pending_literals,omitempty"`
+	// Unconfirmed says that the pending release began before Version's own was seen to end.
+	Unconfirmed bool `json:"unconfirmed,omitempty"`
 }
 
 // entryState is how far the last run on a target is known to have come.
@@ -144,7 +146,7 @@ func (e RecordEntry) withoutPending() RecordEntry {
 	if e.state() == rollingBack {
 		e.Left = ""
 	}
-	e.Pending, e.PendingLiterals = "", nil
+	e.Pending, e.PendingLiterals, e.Unconfirmed = "", nil, false
 	return e
 }
 

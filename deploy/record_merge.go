@@ -11,6 +11,17 @@ type RecordUpdate struct {
 	Loaded Record // the baseline that the run started from
 	Begun  Record // the plan's record, once the store has been given it
 	Ended  Record // what is to be kept now: the plan's record, or the result's
+	// Live is what the run's last reads showed, from Result.LiveVersions. It is nil until the run has ended.
+	Live map[string]string
+}
+
+// LiveVersions returns the version that serves on each target, by address.
+func (result *Result) LiveVersions() map[string]string {
+	live := map[string]string{}
+	for _, target := range result.Targets {
+		live[target.Address] = target.Live
+	}
+	return live
 }
 
 // Onto returns the stored record with this run's changes. Where another run has changed
@@ -31,6 +42,9 @@ func (u RecordUpdate) Onto(stored Record) Record {
 
 func (u RecordUpdate) entryOnto(address string, theirs RecordEntry) RecordEntry {
 	loaded, ours := u.Loaded[address], u.Ended[address]
+	if entry, ok := u.overUnfinished(address, theirs); ok {
+		return entry
+	}
 	known := loaded
 	if begun, began := u.Begun[address]; began && theirs.sameRelease(begun) {
 		known = begun
@@ -43,6 +57,34 @@ func (u RecordUpdate) entryOnto(address string, theirs RecordEntry) RecordEntry 
 		return ours
 	}
 	return theirs
+}
+
+// overUnfinished is the entry where one run began from the other's version while that one was still watching it.
+// The first run says whether its version stays, and the second keeps what is pending or staged.
+func (u RecordUpdate) overUnfinished(address string, theirs RecordEntry) (_ RecordEntry, ok bool) {
+	loaded, begun, ours, live := u.Loaded[address], u.Begun[address], u.Ended[address], u.Live[address]
+	first := begun.state() == releasing && begun.Pending != begun.Version &&
+		theirs.Version == begun.Pending && theirs.state() != rollingBack && theirs.Pending+theirs.Staged != ""
+	second := loaded.state() == releasing && loaded.Pending != loaded.Version
+	switch {
+	case first && live == begun.Version && ours.Settled(), first && theirs.Unconfirmed && ours.Completes(begun):
+		return theirs.over(ours), true
+	case !second:
+	case ours.Unconfirmed && theirs.Completes(loaded): // the first has ended since this one read the record
+		return ours.over(theirs), true
+	case !ours.sameRelease(loaded):
+	case begun.Unconfirmed && theirs.Pending == begun.Pending && !theirs.Unconfirmed: // the first has ended, and this one changed nothing
+		return theirs.withoutPending(), true
+	case live == loaded.Pending && theirs.sameRelease(loaded.Undone()): // the first gave way, and its version serves after all
+		return ours, true
+	}
+	return RecordEntry{}, false
+}
+
+// over is a settled entry with what e has pending or staged.
+func (e RecordEntry) over(settled RecordEntry) RecordEntry {
+	settled.Pending, settled.PendingLiterals, settled.Staged, settled.StagedDigest = e.Pending, e.PendingLiterals, e.Staged, e.StagedDigest
+	return settled
 }
 
 // After returns what is to be stored of the record of a run that could not read the earlier one: the entries

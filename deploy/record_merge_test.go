@@ -36,12 +36,6 @@ func TestTheEntryOfTheLastWriterStands(t *testing.T) {
 		"not in the run":                       {v1, v1, v1.Superseded(), released("v3", "v1"), released("v3", "v1")},
 		"not in the run, and superseded":       {v1, v1, v1, v1.Superseded(), v1.Superseded()},
 	} {
-		record := func(e entry) deploy.Record {
-			if e.Equal(entry{}) {
-				return deploy.Record{}
-			}
-			return deploy.Record{"site": e}
-		}
 		stored := record(c.stored)
 		stored["other"] = v1
 		got := deploy.RecordUpdate{Loaded: record(c.loaded), Begun: record(c.begun), Ended: record(c.ended)}.Onto(stored)
@@ -49,4 +43,39 @@ func TestTheEntryOfTheLastWriterStands(t *testing.T) {
 			t.Errorf("%s: the record is %+v, want site to be %+v", name, got, c.want)
 		}
 	}
+}
+
+// One run released v2 and was still watching it when a second began to release v3.
+func TestARunThatBeganFromAnUnfinishedReleaseLearnsHowItEnded(t *testing.T) {
+	type entry = deploy.RecordEntry
+	v1, v2 := entry{Version: "v1", Previous: "v0"}, entry{Version: "v2", Previous: "v1", Latest: true}
+	first, second := entry{Version: "v1", Previous: "v0", Pending: "v2"}, entry{Version: "v2", Previous: "v1", Pending: "v3", Unconfirmed: true}
+	overV1, overV2 := entry{Version: "v1", Previous: "v0", Pending: "v3"}, entry{Version: "v2", Previous: "v1", Latest: true, Pending: "v3"}
+	for name, c := range map[string]struct {
+		loaded, begun, ended entry
+		live                 string
+		stored, want         entry
+	}{
+		"the first is released":                   {v1, first, v2, "v2", second, overV2},
+		"the first is undone":                     {v1, first, v1, "v1", second, overV1},
+		"the first is undone beside a stage":      {v1, first, v1, "v1", entry{Version: "v2", Staged: "v3"}, entry{Version: "v1", Previous: "v0", Staged: "v3"}},
+		"the first gives way":                     {v1, first, v1, "v2", second, second},
+		"the second begins after the first ended": {first, entry{}, second, "", v2, overV2},
+		"the second fails, the first goes on":     {first, second, first, "v2", second, first},
+		"the second fails, the first is released": {first, second, first, "v2", overV2, v2},
+		"the second fails, the first is undone":   {first, second, first, "v1", overV1, v1},
+		"the second fails, the first gave way":    {first, second, first, "v2", v1, first},
+	} {
+		update := deploy.RecordUpdate{Loaded: record(c.loaded), Begun: record(c.begun), Ended: record(c.ended), Live: map[string]string{"site": c.live}}
+		if got := update.Onto(record(c.stored))["site"]; !got.Equal(c.want) {
+			t.Errorf("%s: the entry is %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func record(e deploy.RecordEntry) deploy.Record {
+	if e.Equal(deploy.RecordEntry{}) {
+		return deploy.Record{}
+	}
+	return deploy.Record{"site": e}
 }

@@ -111,7 +111,9 @@ func (r *run) pendingEntry(t *target, e RecordEntry) RecordEntry {
 	case r.Command != Rollback && t.liveVersion() == t.change.Want.Version && e.wroteLive(t.state):
 		// An earlier run of this version made it live, so an undo still goes to the version before.
 	default:
+		unconfirmed := e.unfinishedOn(t.state) && e.Pending != e.Version && r.Command != Rollback
 		e = e.rebasedOn(t.state)
+		e.Unconfirmed = unconfirmed
 	}
 	e = e.serving(e.Version) // or a ban on what serves would read as a rollback from it
 	e.Pending, e.PendingLiterals = t.change.Want.Version, r.literalsWritten(t)

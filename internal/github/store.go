@@ -113,13 +113,13 @@ func (s *Store) explainRead(err error) error {
 }
 
 // onto returns the run's entries as they are to be stored, given what other runs have stored meanwhile.
-func (s *Store) onto(stored, begun, ended deploy.Record) deploy.Record {
-	update := deploy.RecordUpdate{Loaded: s.Baseline, Begun: begun, Ended: s.entries(ended)}
+func (s *Store) onto(stored, begun, ended deploy.Record, live map[string]string) deploy.Record {
+	update := deploy.RecordUpdate{Loaded: s.Baseline, Begun: begun, Ended: s.entries(ended), Live: live}
 	if s.Baseline == nil {
 		if s.Unseen == nil {
 			s.Unseen = stored
 		}
-		update = deploy.RecordUpdate{Loaded: s.Unseen, Begun: begun.After(s.Unseen), Ended: update.Ended.After(s.Unseen)}
+		update.Loaded, update.Begun, update.Ended = s.Unseen, begun.After(s.Unseen), update.Ended.After(s.Unseen)
 	}
 	return s.entries(update.Onto(stored))
 }
@@ -133,7 +133,7 @@ func (s *Store) Begin(ctx context.Context, plan *deploy.Result) error {
 		return err
 	}
 	if s.Deployment.ID == 0 {
-		s.Deployment.Succeeded, s.Deployment.Unfinished = s.onto(stored, nil, plan.Expected), s.onto(stored, nil, plan.Record)
+		s.Deployment.Succeeded, s.Deployment.Unfinished = s.onto(stored, nil, plan.Expected, nil), s.onto(stored, nil, plan.Record, nil)
 	}
 	if s.BeforeCreate != nil {
 		s.BeforeCreate()
@@ -174,7 +174,7 @@ func (s *Store) close(ctx context.Context, result *deploy.Result) error {
 		case err != nil:
 			return err
 		default:
-			return s.Client.Close(ctx, d, result, s.onto(stored, s.Planned, result.Record))
+			return s.Client.Close(ctx, d, result, s.onto(stored, s.Planned, result.Record, result.LiveVersions()))
 		}
 	}
 	// The status comes before the read, so that of two runs that end together, one sees how the other did.
@@ -189,7 +189,7 @@ func (s *Store) close(ctx context.Context, result *deploy.Result) error {
 			now = all
 		}
 	}
-	record := s.onto(stored, s.Planned, result.Record)
+	record := s.onto(stored, s.Planned, result.Record, result.LiveVersions())
 	isStored := func(address string, entry deploy.RecordEntry) bool {
 		return now[address].Equal(entry) || now[address].Equal(entry.Superseded())
 	}

@@ -127,7 +127,7 @@ func (f *resultFiles) withOtherRuns(result deploy.Result, run *deploy.PastRun) *
 	}
 	result.Holds = withHold(stored.Holds, f.newHold)
 	if stored.Baseline() != nil {
-		result.Record = deploy.RecordUpdate{Loaded: f.baseline, Begun: f.begun, Ended: result.Record}.Onto(stored.Baseline())
+		result.Record = deploy.RecordUpdate{Loaded: f.baseline, Begun: f.begun, Ended: result.Record, Live: result.LiveVersions()}.Onto(stored.Baseline())
 		result.History = fileHistory(stored.History).with(run)
 	}
 	return &result
