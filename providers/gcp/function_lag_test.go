@@ -1,6 +1,7 @@
 package gcp_test
 
 import (
+	"context"
 	"fmt"
 	"testing"
 	"time"
@@ -70,6 +71,31 @@ func TestAnUpdateThatShowsLateIsFollowedWithoutItsOperation(t *testing.T) {
 		b.OnFirst(updateFunction, func() sim.Fault { return sim.LoseReply })
 		b.expectLasting(b.Run(deploy.Apply, to("v3")), deploy.Released, "v3")
 	})
+}
+
+func TestAnAcceptedUpdateIsWaitedForHoweverLateItShows(t *testing.T) {
+	for name, lag := range map[string]time.Duration{"before it ends": buildTime - 10*time.Second, "as it ends": buildTime} {
+		t.Run(name, func(t *testing.T) {
+			on(t, sim.Options{Rollout: buildTime}, func(b bench) {
+				b.function("v1")
+				b.Cloud.ShowUpdatesLate("site", gcpsim.Lag{For: lag})
+				b.OnEvery(getOperation, sim.Deny)
+				b.expectLasting(b.Run(deploy.Apply, to("v2")), deploy.Released, "v2")
+				b.expectLasting(b.Run(deploy.Apply, to(sim.Crash)), deploy.Restored, "v2")
+
+				ctx, cancel := context.WithCancel(b.T.Context())
+				defer cancel()
+				b.World.Intercept(func(call sim.Call) sim.Fault {
+					if call.Op != getOperation {
+						return sim.NoFault
+					}
+					cancel()
+					return sim.Deny
+				})
+				b.expectLasting(b.RunContext(ctx, deploy.Apply, to("v3")), deploy.Restored, "v2")
+			})
+		})
+	}
 }
 
 func TestARunAfterAKillFindsAnUpdateThatShowsLate(t *testing.T) {

@@ -18,7 +18,7 @@ import (
 const deploying = "Cloud Functions is building and deploying it"
 
 // showsWithin is how long a function may go on reading ACTIVE after an update. Google states no
-// limit, so this counts only where the update's operation is not known or may not be read.
+// limit, so this counts only where neither the update's operation nor the function's update time tells.
 const showsWithin = 20 * time.Second
 
 var done = deploy.Progress{Done: true}
@@ -46,7 +46,11 @@ type attempt struct {
 }
 
 // mayBeHidden reports whether the update may be under way although the function reads as at rest.
-func (a attempt) mayBeHidden() bool { return !a.shown && time.Since(a.sentAt) < showsWithin }
+// One that is known to have been accepted is hidden for as long as the function reads as it did before.
+func (a attempt) mayBeHidden(declared declaration) bool {
+	unchanged := a.operation != "" && declared.GetUpdateTime().AsTime().Equal(a.before)
+	return !a.shown && (unchanged || time.Since(a.sentAt) < showsWithin)
+}
 
 func (*update) Stage(context.Context) (deploy.Progress, error)  { return done, nil }
 func (*update) Finish(context.Context) (deploy.Progress, error) { return done, nil }
@@ -79,14 +83,15 @@ func (u *update) Undo(ctx context.Context) (deploy.Progress, error) {
 // it does, the function looks as if it had been undone already.
 func (u *update) isHidden(ctx context.Context, a *attempt) (bool, error) {
 	if a.shown || a.operation == "" {
-		return a.mayBeHidden(), nil
+		return a.mayBeHidden(declaration{}), nil
 	}
 	operation, err := u.operationAPI.GetOperation(ctx, &longrunningpb.GetOperationRequest{Name: a.operation})
 	switch {
 	case deploy.IsTransient(err), ctx.Err() != nil:
 		return false, cmp.Or(err, ctx.Err())
 	case err != nil:
-		return a.mayBeHidden(), nil
+		declared, err := u.read(ctx)
+		return a.mayBeHidden(declared), err
 	}
 	a.shown = operation.GetDone()
 	return !a.shown, nil
@@ -128,7 +133,7 @@ func (u *update) reach(ctx context.Context, goal spec, last *attempt) (progress 
 		progress, err = u.explainOperation(ctx, last, declared, live)
 	case last.sentAt.IsZero(), !isDeclared, declared.GetUpdateTime().AsTime().Equal(last.before):
 		progress, err = deploy.Progress{Detail: deploying}, u.write(ctx, goal, last, declared)
-	case last.mayBeHidden(): // its reply was lost, and it has been accepted
+	case last.mayBeHidden(declared): // its reply was lost, and it has been accepted
 		progress.Detail = deploying
 	default:
 		err = failure(ctx, "", declared, live)
@@ -142,7 +147,7 @@ func (u *update) explainOperation(ctx context.Context, last *attempt, declared d
 	switch {
 	case deploy.IsTransient(err), ctx.Err() != nil:
 		return deploy.Progress{}, cmp.Or(err, ctx.Err())
-	case err != nil && last.mayBeHidden():
+	case err != nil && last.mayBeHidden(declared):
 		return deploy.Progress{Detail: deploying}, nil
 	case err != nil:
 		reason := cmp.Or(whyFailed(declared, live), "the update did not take effect")
