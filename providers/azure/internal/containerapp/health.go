@@ -51,7 +51,9 @@ func (h *healthCheck) step(ctx context.Context) (deploy.Progress, error) {
 			}
 			restarted = fmt.Sprintf("in revision %s, %s", h.next, c.problem())
 			again := c.RestartCount > max(1, h.restarts[key])
-			if again || !c.Ready && (waited || c.RestartCount >= crashLoopRestarts) {
+			// A revision that served before this run may have had its restarts over weeks.
+			often := c.RestartCount >= crashLoopRestarts && (!c.Ready || h.next != h.previous)
+			if again || often || waited && !c.Ready {
 				return deploy.Progress{}, h.failure(h.next, restarted)
 			}
 		}
