@@ -39,6 +39,7 @@ func newEstate(t *testing.T) *estate {
 		t.Fatal(err)
 	}
 	created := e.cloud.Create(sim.Resource{Type: config.ECS, Name: "site", Staged: true})
+	e.cloud.Create(sim.Resource{Type: config.ECS, Name: "site-queue", Variant: "worker"})
 	e.cloud.ECS("site").Declare(`{"strategy": "BLUE_GREEN", "bakeTimeInMinutes": 10}`)
 	e.declared = e.cloud.ECS("site").Configuration()
 
@@ -50,6 +51,10 @@ func newEstate(t *testing.T) *estate {
 	e.tofu = tools.Tofu(t, terraform, e.cloud.Env())
 	e.tofu.Expect(0, "validate")
 	testfile.Write(t, filepath.Join(terraform, "platform.tf"), platform())
+	// A simulated service has a repository, a port and a log group of its own.
+	worker := filepath.Join(terraform, "worker.tf")
+	tools.Edit(t, worker, "var.image", fmt.Sprintf("%q\nportMappings = [{ containerPort = 8080 }]", awssim.Registry+"/site-queue:v1"))
+	tools.Edit(t, worker, "local.log_group", `"/ecs/site-queue"`)
 	testfile.Write(t, filepath.Join(terraform, "imports.tf"), imports())
 	e.tofu.Expect(0, "apply", "-auto-approve")
 	if writes := sim.Writes(e.world.TakeCalls()); len(writes) > 0 {
@@ -81,6 +86,8 @@ func imports() string {
 	for address, id := range map[string]string{
 		"aws_ecs_service.site":                 awssim.ECSCluster + "/site",
 		"aws_ecs_task_definition.site":         ecsARN + "task-definition/site-base:1",
+		"aws_ecs_service.queue":                awssim.ECSCluster + "/site-queue",
+		"aws_ecs_task_definition.queue":        ecsARN + "task-definition/site-queue-base:1",
 		`aws_lb_target_group.site["a"]`:        awssim.ELBTargetGroup("site-a"),
 		`aws_lb_target_group.site["b"]`:        awssim.ELBTargetGroup("site-b"),
 		"aws_lb_listener_rule.site_production": awssim.ELBRule("site", "production"),
@@ -94,8 +101,10 @@ func imports() string {
 // expectAtRest checks what serves, that no setting is overridden, and that Terraform has nothing to do.
 func (e *estate) expectAtRest(after, version string) {
 	e.Helper()
-	if actual := e.cloud.Inspect("site"); actual.Serving[version] != 100 || actual.Unsettled != "" {
-		e.Fatalf("after %s, %v serves (%s), want %s", after, actual.Serving, actual.Unsettled, version)
+	for _, name := range []string{"site", "site-queue"} {
+		if actual := e.cloud.Inspect(name); actual.Serving[version] != 100 || actual.Unsettled != "" {
+			e.Fatalf("after %s, %s has %v (%s), want %s", after, name, actual.Serving, actual.Unsettled, version)
+		}
 	}
 	if got := e.cloud.ECS("site").Configuration(); got != e.declared {
 		e.Fatalf("after %s, the deployment configuration is %s, want %s", after, got, e.declared)
@@ -164,8 +173,9 @@ func (e *estate) releaseTerraformsChange() {
 func (e *estate) expectDriftWithoutIgnoreChanges() {
 	tools.Edit(e, filepath.Join(e.tofu.Dir, "service.tf"), "ignore_changes = [task_definition, deployment_configuration]", "")
 	tools.Edit(e, filepath.Join(e.tofu.Dir, "traffic.tf"), "ignore_changes = [action]", "")
+	tools.Edit(e, filepath.Join(e.tofu.Dir, "worker.tf"), "ignore_changes = [task_definition]", "")
 	plan := e.tofu.Expect(2, "plan", "-detailed-exitcode").Stdout
-	for _, address := range []string{"aws_ecs_service.site", "aws_lb_listener_rule.site_production", "aws_lb_listener_rule.site_test"} {
+	for _, address := range []string{"aws_ecs_service.site", "aws_ecs_service.queue", "aws_lb_listener_rule.site_production", "aws_lb_listener_rule.site_test"} {
 		if !strings.Contains(plan, address+" will be updated") {
 			e.Errorf("the plan leaves %s alone:\n%s", address, plan)
 		}

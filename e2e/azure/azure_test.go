@@ -37,6 +37,7 @@ func testDirect(e tools.Applied) {
 
 func testBlueGreen(e tools.Applied) {
 	e.GoThereAndBack()
+	e.ExpectServing("v1", 1, "site-queue")
 	e.ExpectPlanWithout("ingress[0].traffic_weight,", "latest_revision", "app.tf")
 
 	// Traffic is pinned by now, so Terraform's change waits for the next release.
@@ -52,7 +53,9 @@ func testBlueGreen(e tools.Applied) {
 	}
 	e.Expect(deploy.Released, "promote", "--set", "site=v3")
 	e.ExpectServing("v3", 2, "site")
+	e.ExpectServing("v3", 1, "site-queue")
 	e.ExpectEmptyPlan()
+	e.ExpectPlanWithout("template[0].container[0].image,", "site:v3", "worker.tf")
 }
 
 func apply(t *testing.T, binary, name, config string) tools.Applied {

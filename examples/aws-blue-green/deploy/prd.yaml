@@ -12,6 +12,8 @@ services:
     version: ${live} # versions come by --from or --set
     type: ecs
     cluster: platform
-    test_url: http://site-test.example.com
+    targets:
+      - { name: site, test_url: "http://site-test.example.com" }
+      - { name: site-queue, ingress: false } # a worker: written at the switch
     env:
       LOG_LEVEL: info

@@ -10,5 +10,8 @@ services:
   site:
     version: ${live} # versions come by --from or --set
     type: container-app
+    targets:
+      - { name: site }
+      - { name: site-queue, ingress: false } # a worker: written at the switch
     env:
       LOG_LEVEL: info
