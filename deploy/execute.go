@@ -23,7 +23,7 @@ type progress struct {
 	outcome Outcome // "" until it has one
 	// foundSwitched says that the platform's history confirmed plan.siblingVersion.
 	foundSwitched bool
-	shiftedAt     time.Time // when the platform last showed a shift as done
+	healthyAt     time.Time // of the last verdict on its instances: a rollout's end, or a health check
 	lastRead      State
 	lastReadAt    time.Time                // when that read began; zero for the plan's
 	writes        *writeLog                // nil until the run begins
@@ -79,11 +79,10 @@ func (e *executor) stageGroup(ctx context.Context, g *group) error {
 	if !needsSmoke(targets) {
 		return nil
 	}
-	stagedAt := time.Now()
 	if err := e.smoke(ctx, filter(g.services, func(s *service) bool { return s.has(doing(stepShift)) })); err != nil {
 		return err
 	}
-	return e.checkStagedHealth(ctx, filter(targets, doing(stepSmoke)), stagedAt)
+	return e.checkStagedHealth(ctx, targets)
 }
 
 // needsSmoke reports whether a group's smoke checks run. A canary that has traffic has passed
@@ -109,6 +108,9 @@ func (e *executor) stageTarget(ctx context.Context, t *target) error {
 		}
 		if t.state.Live == nil {
 			return e.serveFirstVersion(ctx, t)
+		}
+		if t.plan.situation != resuming { // an earlier run's stage may be of any age
+			t.progress.healthyAt = time.Now()
 		}
 	}
 	if !t.plan.does(stepCheckStaged) {
@@ -208,11 +210,17 @@ func (e *executor) canary(ctx context.Context, g *group) error {
 }
 
 func (e *executor) shiftAll(ctx context.Context, targets []*target, percent func(*service) int) error {
+	if err := e.checkStagedHealth(ctx, targets); err != nil {
+		return err
+	}
 	return untilFirstError(ctx, targets, func(ctx context.Context, t *target) error { return e.shift(ctx, t, percent(t.service)) })
 }
 
 func (e *executor) shift(ctx context.Context, t *target, percent int) error {
-	defer func() { t.progress.shiftedAt = time.Now() }()
+	// A shift says nothing of crashes from before it began.
+	if t.progress.healthyAt.IsZero() || !t.mayHaveCrashed() {
+		defer func() { t.progress.healthyAt = time.Now() }()
+	}
 	if !t.stages() {
 		return e.runForward(ctx, t, "rolling out", t.shiftTo(percent))
 	}

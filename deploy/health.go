@@ -22,24 +22,27 @@ type HealthChecker interface {
 const RecoveryTime = 2 * time.Minute
 
 const (
-	// justRolledOut is how long the platform's own verdict on a rollout stands in for a health check.
-	justRolledOut = 10 * time.Second
+	// verdictLasts is how long a health check, or the platform's own verdict on a rollout, stands in for another check.
+	verdictLasts = 10 * time.Second
 	// healthInterval spaces out the steps of a health check, each of which makes several calls.
 	healthInterval = 5 * time.Second
 )
 
-// checkStagedHealth keeps traffic from a version that has kept crashing during the smoke checks, or since an earlier run staged it.
-func (e *executor) checkStagedHealth(ctx context.Context, targets []*target, stagedAt time.Time) error {
+// mayHaveCrashed reports whether the last verdict on the target's instances is too old to go by.
+func (t *target) mayHaveCrashed() bool { return time.Since(t.progress.healthyAt) >= verdictLasts }
+
+// checkStagedHealth keeps traffic, or more of it, from a version that has kept crashing since it was staged:
+// during the smoke checks or a canary step, while it waited for other targets, or since an earlier run.
+func (e *executor) checkStagedHealth(ctx context.Context, targets []*target) error {
 	return untilFirstError(ctx, filter(targets, func(t *target) bool {
-		hasWaited := t.plan.situation == resuming || time.Since(stagedAt) >= justRolledOut
-		return t.stages() && hasWaited
+		return t.stages() && t.plan.does(stepWatch) && t.mayHaveCrashed()
 	}), e.checkHealth)
 }
 
 // checkLiveHealth fails a version that has kept crashing while the run watched it, or waited for other targets.
 func (e *executor) checkLiveHealth(ctx context.Context, targets []*target) error {
 	return untilFirstError(ctx, filter(targets, func(t *target) bool {
-		return t.service.Strategy.Watch != nil || time.Since(t.progress.shiftedAt) >= justRolledOut
+		return t.service.Strategy.Watch != nil || t.mayHaveCrashed()
 	}), e.checkHealth)
 }
 
@@ -57,6 +60,7 @@ func (e *executor) checkHealth(ctx context.Context, t *target) error {
 		due = time.Now().Add(healthInterval)
 		return check(calls)
 	})
+	t.progress.healthyAt = time.Now()
 	if failure, failed := errors.AsType[*Failure](err); failed {
 		err = &Failure{Reason: failedSince + failure.Reason, Logs: failure.Logs}
 	}

@@ -25,6 +25,13 @@ func (w *World) Crash(name, version string, crashes Crashes) {
 	w.crashes[[2]string{name, version}] = crashes
 }
 
+// Recover ends what Crash has set.
+func (w *World) Recover(name, version string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.crashes, [2]string{name, version})
+}
+
 // Crashes returns what Crash has set.
 func (w *World) Crashes(name, version string) Crashes {
 	w.mu.Lock()

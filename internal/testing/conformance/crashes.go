@@ -1,9 +1,11 @@
 package conformance
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/org/evolve-deploy/deploy"
@@ -16,32 +18,53 @@ func seesLaterCrash(k Kind) bool { return k.SeesLaterCrash }
 
 func showsPastCrashes(k Kind) bool { return k.SeesLaterCrash && !k.forgetsCrashes }
 
+func seesStagedCrash(k Kind) bool { return k.SeesLaterCrash && k.Stages }
+
 // crashes is the cases about a version that starts, and crashes once its rollout has ended.
 var crashes = []scenario{
 	{"a version that stays down is undone", seesLaterCrash, crashIsUndone(config.Direct, 0)},
-	{"a staged version that stays down is undone", func(k Kind) bool { return k.SeesLaterCrash && k.Stages }, crashIsUndone(config.BlueGreen, 0)},
+	{"a staged version that stays down is undone", seesStagedCrash, crashIsUndone(config.BlueGreen, 0)},
 	// The watch ends 30 s after the first crash.
 	{"a crash loop that runs at the last read is undone", showsPastCrashes, crashIsUndone(config.Direct, 40*time.Second)},
 	{"a crash loop that restarts at the last read is undone", showsPastCrashes, crashIsUndone(config.Direct, 2*time.Second)},
-	{"a staged crash loop gets no traffic", func(k Kind) bool { return k.SeesLaterCrash && k.Stages }, aStagedCrashLoopIsNotPromoted},
+	{"a staged crash loop gets no traffic", seesStagedCrash, aStagedCrashLoopIsNotPromoted},
+	{"a crash loop gets no traffic after another service's staging", seesStagedCrash, aCrashLoopWaitsForAnotherStage},
+	{"a crash loop gets no traffic after another service's canary", seesStagedCrash, aCrashLoopWaitsForAnotherCanary},
+	{"a crash loop gets no further than its canary step", seesStagedCrash, aCrashLoopEndsACanary},
 	{"one crash does not undo a release", seesLaterCrash, oneCrashIsNoFailure},
 	{"a rerun finds a crash loop", showsPastCrashes, aRerunFindsACrashLoop},
 	{"a rollback is not stopped by a crash loop", showsPastCrashes, aRollbackLeavesACrashLoop},
+	{"a failed read does not hide a crash", seesLaterCrash, faultInHealthCheck(sim.Fail)},
+	{"a throttled read does not hide a crash", seesLaterCrash, faultInHealthCheck(sim.Throttle)},
+	{"a lost reply does not hide a crash", seesLaterCrash, faultInHealthCheck(sim.LoseReply)},
+	{"instances that cannot be read are not taken for healthy", seesLaterCrash, unreadInstancesFailARelease},
+	{"a denied read of the instances is a warning", seesLaterCrash, deniedInstancesAreAWarning},
+	{"a cancel while the instances are read is undone", seesLaterCrash, aCancelledHealthCheckIsUndone},
 }
 
 const passingWatch = "strategy: { watch: { for: 30s, probes: ['true'] } }"
 
-// crashInWatch has v2 begin to crash a while after its watch has begun.
-func (f *fixture) crashInWatch(after time.Duration, crashes sim.Crashes) rig.Option {
-	crash := sync.OnceFunc(func() { time.AfterFunc(after, func() { f.World.Crash(app, "v2", crashes) }) })
+// atEvent runs act when a run first reports an action of the target.
+func atEvent(action string, act func()) rig.Option {
+	act = sync.OnceFunc(act)
 	return func(request *deploy.Request) {
 		onEvent := request.OnEvent
 		request.OnEvent = func(event deploy.Event) {
-			if onEvent(event); event.Action == "watching at 100%" {
-				crash()
+			if onEvent(event); event.Action == action && strings.HasSuffix(event.Subject, app) {
+				act()
 			}
 		}
 	}
+}
+
+// crashInWatch has v2 begin to crash a while after its watch has begun.
+func (f *fixture) crashInWatch(after time.Duration, crashes sim.Crashes) rig.Option {
+	return atEvent("watching at 100%", func() { time.AfterFunc(after, func() { f.World.Crash(app, "v2", crashes) }) })
+}
+
+// crashLoopFrom has v2 crash at an event, and again each minute.
+func (f *fixture) crashLoopFrom(action string) rig.Option {
+	return atEvent(action, func() { f.World.Crash(app, "v2", sim.Crashes{UpFor: 40 * time.Second}) })
 }
 
 func (f *fixture) expectCrashUndone(result *deploy.Result) {
@@ -94,5 +117,95 @@ func aRollbackLeavesACrashLoop(f *fixture) {
 	f.World.Crash(app, "v2", sim.Crashes{})
 	settle()
 	f.Expect(deploy.Released, deploy.Rollback, rig.Baseline(released))
+	f.ExpectServing(app, "v1")
+}
+
+// besideAnother stages the target along with the service "other". Neither has a smoke check.
+func (f *fixture) besideAnother(strategy string) {
+	f.Config("services:\n  app: { version: v2, targets: [%s], strategy: { type: blue-green } }\n  other: { version: v2, targets: [%s], strategy: %s }\n",
+		f.create(f.kind, app, config.BlueGreen), f.create(f.kind, "other", config.BlueGreen), strategy)
+	f.Traffic(5, app)
+}
+
+func aCrashLoopWaitsForAnotherStage(f *fixture) {
+	f.besideAnother("{ type: blue-green }")
+	var slowed atomic.Bool
+	f.World.Intercept(func(call sim.Call) sim.Fault {
+		if call.Write && call.Resource == "other" && !slowed.Swap(true) {
+			time.Sleep(sim.RestartTime + 5*time.Second) // so that the target runs again by then
+		}
+		return sim.NoFault
+	})
+	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Apply, f.crashLoopFrom("staged")))
+	f.check(f.Served(app, "v2") == 0, nil, "it answered production requests")
+}
+
+func aCrashLoopWaitsForAnotherCanary(f *fixture) {
+	f.besideAnother("{ type: canary, steps: [20], watch: { for: 30s, probes: ['true'] } }")
+	result := f.Run(deploy.Apply, f.crashLoopFrom("staged"))
+	f.expectCrashUndone(result)
+	f.check(f.Served(app, "v2") == 0, result, "it answered production requests")
+}
+
+func aCrashLoopEndsACanary(f *fixture) {
+	f.service(config.Canary, passingWatch)
+	result := f.Run(deploy.Apply, version("v2"), f.crashLoopFrom("watching at 20%"))
+	f.expectCrashUndone(result)
+	f.check(!slices.ContainsFunc(f.Events, func(e deploy.Event) bool { return e.Action == "shifting to 100%" }), result, "it was given all traffic")
+}
+
+// afterWatch has decide give each call after the watch its fault. A watch by probes makes no call, so the first is the health check's.
+func (f *fixture) afterWatch(decide func(n int, call sim.Call) sim.Fault) rig.Option {
+	var calls atomic.Int32
+	return atEvent("watching at 100%", func() {
+		f.World.Intercept(func(call sim.Call) sim.Fault { return decide(int(calls.Add(1)), call) })
+	})
+}
+
+// faultInHealthCheck gives each of a health check's first calls a fault in turn.
+func faultInHealthCheck(fault sim.Fault) func(*fixture) {
+	return func(f *fixture) {
+		const calls = 4 // no driver's step has more
+		only := func(at int) rig.Option {
+			return f.afterWatch(func(n int, _ sim.Call) sim.Fault { return map[int]sim.Fault{at: fault}[n] })
+		}
+		f.service(config.Direct, passingWatch)
+		for at := 1; at <= calls; at++ {
+			f.expectCrashUndone(f.Run(deploy.Apply, version("v2"), only(at), f.crashInWatch(0, sim.Crashes{})))
+			f.World.Recover(app, "v2")
+		}
+		f.release("v3", only(1))
+	}
+}
+
+func unreadInstancesFailARelease(f *fixture) {
+	f.service(config.Direct, passingWatch)
+	for _, fault := range []sim.Fault{sim.Fail, sim.Throttle} {
+		var first atomic.Pointer[string] // the rest of the platform still answers
+		unread := f.afterWatch(func(_ int, call sim.Call) sim.Fault {
+			first.CompareAndSwap(nil, &call.Op)
+			return map[string]sim.Fault{*first.Load(): fault}[call.Op]
+		})
+		result := f.Run(deploy.Apply, version("v2"), unread, atEvent("undoing", func() { f.World.Intercept(nil) }))
+		f.expectTargets(result, deploy.Restored, "v1")
+		f.ExpectServing(app, "v1")
+	}
+}
+
+func deniedInstancesAreAWarning(f *fixture) {
+	f.service(config.Direct, passingWatch)
+	result := f.release("v2", f.afterWatch(func(n int, _ sim.Call) sim.Fault { return map[int]sim.Fault{1: sim.Deny}[n] }))
+	f.check(strings.Contains(strings.Join(result.Warnings, "\n"), "since it started was not checked"), result, "there is no warning")
+}
+
+func aCancelledHealthCheckIsUndone(f *fixture) {
+	f.service(config.Direct, passingWatch)
+	ctx, cancel := context.WithCancel(f.T.Context())
+	defer cancel()
+	result := f.RunContext(ctx, deploy.Apply, version("v2"), f.crashInWatch(25*time.Second, sim.Crashes{}), f.afterWatch(func(int, sim.Call) sim.Fault {
+		cancel()
+		return sim.NoFault
+	}))
+	f.expectTargets(result, deploy.Restored, "v1")
 	f.ExpectServing(app, "v1")
 }

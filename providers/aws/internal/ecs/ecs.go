@@ -12,6 +12,7 @@ package ecs
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/ecs"
@@ -36,6 +37,7 @@ type Driver struct {
 	deployments *batcher[*ecs.DescribeServiceDeploymentsOutput]
 	revisions   *batcher[*ecs.DescribeServiceRevisionsOutput]
 	rules       *batcher[map[string]weights]
+	stopped     *batcher[*clusterTasks] // nil where each service is to read its own
 
 	definitions memo.Map[string, *definition] // by family:revision, or by a base family
 }
@@ -56,6 +58,7 @@ func New(a *account.Account) *Driver {
 	d.deployments = newBatcher[*ecs.DescribeServiceDeploymentsOutput](20, d.deploymentReads)
 	d.revisions = newBatcher[*ecs.DescribeServiceRevisionsOutput](20, newQuota(50, 20))
 	d.rules = newBatcher[map[string]weights](20, d.elbRate)
+	d.stopped = newBatcher[*clusterTasks](math.MaxInt, newQuota(100, 20))
 	return d
 }
 

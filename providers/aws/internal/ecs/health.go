@@ -55,24 +55,59 @@ func (r *rollout) checkHealth(ctx context.Context, began time.Time) (deploy.Prog
 }
 
 // failedTasks lists the service's tasks of the released definition that stopped through a fault of their own.
-// ECS shows a stopped task for at least an hour.
 func (r *rollout) failedTasks(ctx context.Context) (failed []types.Task, err error) {
-	for input := r.stoppedTasksInput(); ; {
-		page, err := call(ctx, r.taskReads, r.client.ListTasks, input)
+	tasks, err := r.stoppedTasks(ctx)
+	for _, task := range tasks {
+		ofService := strings.HasPrefix(aws.ToString(task.StartedBy), "ecs-svc/") // a hook's task has the same definition
+		if ofService && lastPart(aws.ToString(task.TaskDefinitionArn)) == r.tracker.definition && hasFailed(task, r.want.app().Name) {
+			failed = append(failed, task)
+		}
+	}
+	return failed, err
+}
+
+// manyServices is how many services can each have their stopped tasks listed and read within the quota's burst.
+const manyServices = 50
+
+// clusterTasks is the stopped tasks of a whole cluster.
+type clusterTasks []types.Task
+
+// stoppedTasks returns the service's, and those of its whole cluster if many services ask at once.
+// ECS shows a stopped task for at least an hour.
+func (t *target) stoppedTasks(ctx context.Context) ([]types.Task, error) {
+	shared, err := t.stopped.get(ctx, t.Cluster, t.Name, func(services []string) (*clusterTasks, error) {
+		if len(services) <= manyServices {
+			return nil, nil
+		}
+		input := t.stoppedTasksInput()
+		input.ServiceName = nil
+		tasks, err := t.readTasks(ctx, input)
+		return new(clusterTasks(tasks)), err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case shared != nil:
+		return *shared, nil
+	}
+	return t.readTasks(ctx, t.stoppedTasksInput())
+}
+
+func (t *target) readTasks(ctx context.Context, input *ecs.ListTasksInput) (all []types.Task, err error) {
+	for {
+		page, err := call(ctx, t.taskReads, t.client.ListTasks, input)
 		if err != nil {
 			return nil, fmt.Errorf("list the stopped tasks: %w", err)
 		}
 		if len(page.TaskArns) > 0 {
-			tasks, err := r.describeTasks(ctx, page.TaskArns)
+			tasks, err := t.describeTasks(ctx, page.TaskArns)
 			if err != nil {
 				return nil, err
 			}
-			failed = append(failed, slices.DeleteFunc(tasks, func(task types.Task) bool {
-				return lastPart(aws.ToString(task.TaskDefinitionArn)) != r.tracker.definition || !hasFailed(task, r.want.app().Name)
-			})...)
+			all = append(all, tasks...)
 		}
 		if input.NextToken = page.NextToken; aws.ToString(page.NextToken) == "" {
-			return failed, nil
+			return all, nil
 		}
 	}
 }
