@@ -225,13 +225,16 @@ func (e *ecsState) listTasks(in ecsListTasks) (ecsTaskList, error) {
 	if in.StartedBy != "" && in.ServiceName+in.DesiredStatus != "" {
 		return ecsTaskList{}, ecsInvalid("startedBy must be the only filter.")
 	}
-	if s := e.services[in.ServiceName]; s != nil {
-		s.advance(time.Now())
+	wholeCluster := in.ServiceName+in.StartedBy == ""
+	for name, s := range e.services {
+		if wholeCluster || name == in.ServiceName {
+			s.advance(time.Now())
+		}
 	}
 	arns := []string{}
 	for _, t := range e.tasks {
 		ofService := t.request == nil && t.service.name == in.ServiceName
-		if (ofService || in.ServiceName == "" && t.startedBy == in.StartedBy) && t.stopped() == (in.DesiredStatus == "STOPPED") && t.arn > in.NextToken {
+		if (wholeCluster || ofService || in.ServiceName == "" && t.startedBy == in.StartedBy) && t.stopped() == (in.DesiredStatus == "STOPPED") && t.arn > in.NextToken {
 			arns = append(arns, t.arn)
 		}
 	}

@@ -1,6 +1,7 @@
 package ecs_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/org/evolve-deploy/internal/sim/awssim"
 	"github.com/org/evolve-deploy/internal/testing/expect"
 	"github.com/org/evolve-deploy/internal/testing/rig"
+	"github.com/org/evolve-deploy/internal/testing/short"
 )
 
 // onWatchedSite has a watch of ten minutes that passes.
@@ -85,6 +87,32 @@ func TestAWorkerThatCrashesWhileItsServiceRollsOutIsUndone(t *testing.T) {
 		expect.Contains(s.T, strings.Join(worker.Logs, "\n"), sim.CrashLog)
 		s.ExpectServing("site", "v1")
 		s.ExpectServing("queue", "v1")
+	})
+}
+
+func TestALargeReleaseFindsACrashLoopInOneListOfTheCluster(t *testing.T) {
+	short.Skip(t)
+	const count = 60
+	platform.Test(t, sim.Options{}, func(t *testing.T, r *rig.Rig[*awssim.Cloud]) {
+		var services strings.Builder
+		for i := range count {
+			created := r.Cloud.Create(sim.Resource{Type: config.ECS, Name: fmt.Sprint("s", i), Staged: true})
+			fmt.Fprintf(&services, "  s%d: { version: v2, targets: [%s] }\n", i, created.Target)
+		}
+		r.Config("strategy: { type: blue-green }\nservices:\n%s", services.String())
+		staged := r.Expect(deploy.Staged, deploy.Stage)
+		r.Cloud.ECS("s0").StopTasks(150, awssim.ECSScaledIn, time.Minute) // so that the list has two pages
+		r.World.Crash("s59", "v2", sim.Crashes{UpFor: 40 * time.Second})
+		time.Sleep(sim.RestartTime)
+		r.World.TakeCalls()
+
+		result := r.Expect(deploy.Failed, deploy.Promote, rig.Baseline(staged))
+		for _, target := range result.Targets {
+			equal(t, target.Address+" is blamed", strings.Contains(target.Detail, "has failed since"), target.Address == "ecs/s59")
+		}
+		if lists := rig.Count(r.World.TakeCalls(), "ecs.ListTasks"); lists > count/2 {
+			t.Errorf("%d services took %d lists", count, lists)
+		}
 	})
 }
 
