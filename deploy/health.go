@@ -34,16 +34,28 @@ func (t *target) mayHaveCrashed() bool { return time.Since(t.progress.healthyAt)
 // checkStagedHealth keeps traffic, or more of it, from a version that has kept crashing since it was staged:
 // during the smoke checks or a canary step, while it waited for other targets, or since an earlier run.
 func (e *executor) checkStagedHealth(ctx context.Context, targets []*target) error {
-	return untilFirstError(ctx, filter(targets, func(t *target) bool {
+	return e.checkAllHealth(ctx, filter(targets, func(t *target) bool {
 		return t.stages() && t.plan.does(stepWatch) && t.mayHaveCrashed()
-	}), e.checkHealth)
+	}))
 }
 
 // checkLiveHealth fails a version that has kept crashing while the run watched it, or waited for other targets.
 func (e *executor) checkLiveHealth(ctx context.Context, targets []*target) error {
-	return untilFirstError(ctx, filter(targets, func(t *target) bool {
+	return e.checkAllHealth(ctx, filter(targets, func(t *target) bool {
 		return t.service.Strategy.Watch != nil || t.mayHaveCrashed()
-	}), e.checkHealth)
+	}))
+}
+
+// checkAllHealth checks again the targets whose verdict has aged while another's check waited for a replacement.
+func (e *executor) checkAllHealth(ctx context.Context, targets []*target) error {
+	for len(targets) > 0 {
+		if err := untilFirstError(ctx, targets, e.checkHealth); err != nil {
+			return err
+		}
+		last := slices.MaxFunc(targets, func(a, b *target) int { return a.progress.healthyAt.Compare(b.progress.healthyAt) })
+		targets = filter(targets, func(t *target) bool { return last.progress.healthyAt.Sub(t.progress.healthyAt) >= RecoveryTime/2 })
+	}
+	return nil
 }
 
 func (e *executor) checkHealth(ctx context.Context, t *target) error {

@@ -31,6 +31,7 @@ var crashes = []scenario{
 	{"a crash loop gets no traffic after another service's staging", seesStagedCrash, aCrashLoopWaitsForAnotherStage},
 	{"a crash loop gets no traffic after another service's canary", seesStagedCrash, aCrashLoopWaitsForAnotherCanary},
 	{"a crash loop gets no further than its canary step", seesStagedCrash, aCrashLoopEndsACanary},
+	{"a crash during another target's check is undone", showsPastCrashes, aCrashDuringAnotherCheckIsUndone},
 	{"one crash does not undo a release", seesLaterCrash, oneCrashIsNoFailure},
 	{"a rerun finds a crash loop", showsPastCrashes, aRerunFindsACrashLoop},
 	{"a rollback is not stopped by a crash loop", showsPastCrashes, aRollbackLeavesACrashLoop},
@@ -91,6 +92,14 @@ func oneCrashIsNoFailure(f *fixture) {
 	f.service(config.Direct, passingWatch)
 	result := f.release("v2", f.crashInWatch(28*time.Second, sim.Crashes{Once: true}))
 	f.check(slices.ContainsFunc(result.Warnings, namesACrash) == showsPastCrashes(f.kind), result, "the warnings are %q", result.Warnings)
+}
+
+// The other target's one crash has the run wait for its replacement, long after this one was found healthy.
+func aCrashDuringAnotherCheckIsUndone(f *fixture) {
+	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n    %s\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct), passingWatch)
+	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Apply, f.crashInWatch(time.Minute, sim.Crashes{UpFor: 40 * time.Second}), atEvent("watching at 100%", func() {
+		time.AfterFunc(28*time.Second, func() { f.World.Crash("other", "v2", sim.Crashes{Once: true}) })
+	})))
 }
 
 func aRerunFindsACrashLoop(f *fixture) {
