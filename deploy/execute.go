@@ -180,11 +180,18 @@ func (e *executor) switchGroup(ctx context.Context, g *group) error {
 	defer release()
 	inParallel(filter(targets, doing(stepTidy)), func(t *target) { e.tidy(tidyCtx, t) })
 	released := filter(targets, doing(stepConfirm))
-	if err := untilFirstError(e.undoCtx, released, e.confirmLive); err != nil {
+	confirm := func(lastRead context.Context, t *target) error {
+		err := e.confirmLive(lastRead, t)
+		if err != nil && e.isGivenBack(ctx, t) {
+			err = e.confirmLive(lastRead, t)
+		}
+		return t.failStep(err)
+	}
+	if err := untilFirstError(e.undoCtx, released, confirm); err != nil {
 		return err
 	}
 	for _, t := range released {
-		e.conclude(t, Released, t.progress.lastRead.Detail)
+		e.conclude(t, Released, t.progress.lastRead.detailOfLive())
 	}
 	inParallel(filter(g.services, (*service).hasWork), func(s *service) { e.runAfterHooks(ctx, s) })
 	return nil
@@ -276,15 +283,15 @@ func (e *executor) confirmLive(ctx context.Context, t *target) error {
 	overtaken := state.Incoming != nil && state.Phase != PhaseStaged && !state.Incoming.SameCode(t.change.Want)
 	switch {
 	case err != nil:
-		return t.failStep(fmt.Errorf("the release could not be confirmed: %w", err))
+		return fmt.Errorf("the release could not be confirmed: %w", err)
 	case !t.matchesWish(state.Live):
-		return t.failStep(fmt.Errorf("the rollout ended, but what serves is not what was released: %s is live", versionName(versionOf(state.Live))))
+		return fmt.Errorf("the rollout ended, but what serves is not what was released: %s is live", versionName(versionOf(state.Live)))
 	case overtaken:
-		return t.failStep(fmt.Errorf("%w: %s is on its way", ErrOvertaken, versionName(state.Incoming.Version)))
+		return fmt.Errorf("%w: %s is on its way", ErrOvertaken, versionName(state.Incoming.Version))
 	case state.Phase == PhaseBusy:
-		return t.failStep(fmt.Errorf("the release could not be confirmed: %s", state.Detail))
+		return fmt.Errorf("the release could not be confirmed: %s", state.Detail)
 	case state.LiveFailure != "":
-		return t.failStep(errors.New(failedSince + state.LiveFailure))
+		return errors.New(failedSince + state.LiveFailure)
 	}
 	if !t.stages() { // its revision is new, and so is its address if it had never served
 		endpoint := t.liveEndpoint(state)

@@ -129,6 +129,9 @@ func (t *target) summary(command Command) TargetResult {
 	report, state := t.report, t.progress.lastRead
 	report.Outcome, report.From = cmp.Or(t.progress.outcome, report.Outcome), t.previousVersion()
 	report.Live, report.Incoming = versionOf(state.Live), versionOf(state.Incoming)
+	if (report.Outcome == Overtaken || report.Outcome == Stranded) && state.routesToInactive() {
+		report.Live = ""
+	}
 	report.Phase, report.Until, report.URL = state.Phase, state.Until, state.URL
 	report.Unanswered = t.unansweredWrites()
 	if report.Outcome == Staged {

@@ -46,6 +46,9 @@ type State struct {
 	Delay time.Duration
 	// WriteLag is how long ago the platform may have accepted a write that this state does not show yet.
 	WriteLag time.Duration
+	// GiveBack is set if this state may be the work of a run's late write. It is how long
+	// that run may take to begin putting back the version that it replaced.
+	GiveBack time.Duration
 	URL      string // the production address, if the platform knows one
 	Sides    []Side
 
@@ -62,6 +65,19 @@ type State struct {
 // hasStaged reports whether some version is staged, or part-way through a canary.
 func (s State) hasStaged() bool {
 	return s.Incoming != nil && (s.Phase == PhaseStaged || s.Phase == PhaseSplit)
+}
+
+// detailOfLive is Detail, unless that is about a version which another run has staged.
+func (s State) detailOfLive() string {
+	if s.hasStaged() {
+		return versionName(s.Incoming.Version) + " is staged beside it"
+	}
+	return s.Detail
+}
+
+// routesToInactive reports whether all traffic goes to a revision that cannot answer it.
+func (s State) routesToInactive() bool {
+	return slices.ContainsFunc(s.Sides, func(side Side) bool { return side.Percent == 100 && side.Inactive })
 }
 
 // Side is an entry of a target's traffic.

@@ -179,3 +179,16 @@ func TestARevisionThatRunsIsNotYetHealthy(t *testing.T) {
 		release(r, "v2")
 	}, azuresim.EarlyRunning)
 }
+
+func TestARevisionThatWasDeactivatedIsNotReleased(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
+		r.World.Intercept(func(call sim.Call) sim.Fault {
+			if revisions := r.Cloud.Revisions("site"); call.Op == "app.Deactivate" && len(revisions) == 2 {
+				r.Cloud.Deactivate("site", revisions[1].Name)
+			}
+			return sim.NoFault
+		})
+		expectTarget(r, r.Expect(deploy.Failed, deploy.Apply, version("v2")), deploy.Restored, "v1")
+		r.ExpectServing("site", "v1")
+	})
+}

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"sync"
@@ -32,11 +33,12 @@ type model struct {
 	size         int
 }
 
+var seeds = flag.Int("seeds", 12, "how many seeds each property runs with, on each kind")
+
 // Properties plays seeded sequences of operations against a model, and races two runs.
 func (s Suite) Properties(t *testing.T) {
-	const seeds = 12
 	for _, kind := range kindsOf(s.Cloud) {
-		for _, seed := range short.Sample(kind.String(), indexes(seeds)) {
+		for _, seed := range short.Sample(kind.String(), indexes(*seeds)) {
 			if kind.Stages && !kind.Package {
 				t.Run(fmt.Sprintf("%s/operations/%d", kind, seed), func(t *testing.T) {
 					t.Parallel()

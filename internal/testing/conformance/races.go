@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -22,33 +23,53 @@ type overlap struct {
 	mu     sync.Mutex
 	served map[string]time.Time // when a call last found each version serving
 	ended  []*deploy.Result
+	// timeline has every run's events and writes in one order, since a race cannot be understood from one report.
+	timeline strings.Builder
+}
+
+func (o *overlap) note(format string, args ...any) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	fmt.Fprintf(&o.timeline, "%s %s\n", time.Now().Format("04:05.000"), fmt.Sprintf(format, args...))
 }
 
 // newOverlap has delay say how long each call is on its way.
 func (f *fixture) newOverlap(record deploy.Record, delay func(sim.Call)) *overlap {
 	o := &overlap{fixture: f, store: sharedRecord{record: record}, served: map[string]time.Time{}}
 	f.World.Intercept(func(call sim.Call) sim.Fault {
+		sent := time.Now()
 		delay(call)
-		o.noteServing()
+		if serving := o.noteServing(); call.Write {
+			o.note("%s arrives after %s, while %v serves", call.Op, time.Since(sent), serving)
+		}
 		return sim.NoFault
+	})
+	f.T.Cleanup(func() {
+		if f.T.Failed() {
+			f.T.Log("\n" + o.timeline.String())
+		}
 	})
 	return o
 }
 
-func (o *overlap) noteServing() {
+func (o *overlap) noteServing() map[string]int {
 	serving := o.Cloud.Inspect(app).Serving
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for version := range serving {
 		o.served[version] = time.Now()
 	}
+	return serving
 }
 
 // release runs to its end, and checks that what it reports as live is what its last reads could see.
-func (o *overlap) release(v string) {
+func (o *overlap) release(v string, options ...rig.Option) {
 	const lastReads = 2 * time.Second
-	result := o.store.run(o.fixture, version(v))
-	o.noteServing()
+	o.note("%s starts", v)
+	result := o.store.run(o.fixture, slices.Insert(options, 0, version(v), func(request *deploy.Request) {
+		request.OnEvent = func(event deploy.Event) { o.note("%s: %s %s", v, event.Action, event.Detail) }
+	})...)
+	o.note("%s is %s with %q live, while %v serves", v, result.Targets[0].Outcome, result.Targets[0].Live, o.noteServing())
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.ended = append(o.ended, result)
@@ -77,12 +98,12 @@ func (o *overlap) expectAgreement() {
 		o.check(!gaveUp || serving[target.To] == 0, nil, "%s is %s, and %v serves\n%s", target.To, target.Outcome, serving, reports)
 		o.check(target.Outcome != deploy.Overtaken || len(target.Remedies) == 0, result, "an overtaken run offers a remedy")
 	}
-	if lateWrite { // it has replaced the winner's release, which the record still has
+	entry := o.store.record[o.ended[0].Targets[0].Address]
+	if lateWrite && serving[entry.Pending] == 0 { // it has replaced the winner's release, which the record still has
 		o.Expect(deploy.Planned, deploy.Drift, withRecord(o.store.record))
 		return
 	}
-	entry := o.store.record[o.ended[0].Targets[0].Address]
-	o.check(stranded || serving[entry.Version] == 100, nil, "the record has %+v, and %v serves\n%s", entry, serving, reports)
+	o.check(stranded || lateWrite || serving[entry.Version] == 100, nil, "the record has %+v, and %v serves\n%s", entry, serving, reports)
 
 	// No run's write looks like a hotfix to the next.
 	record := o.Run(deploy.Abort, withRecord(o.store.record)).Record
@@ -102,6 +123,39 @@ func (f *fixture) meetSecondRun(record deploy.Record, n int) {
 			second.Add(1)
 			defer second.Done()
 			o.release("v1")
+		}
+	})
+	o.release("v2")
+	second.Wait()
+	o.expectAgreement()
+}
+
+// crossing is a write of one release that is on its way until a call of a second release. Both count from 1.
+type crossing struct{ write, call int }
+
+func (f *fixture) crossSecondRun(record deploy.Record, x crossing) {
+	var o *overlap
+	var writes, calls atomic.Int64
+	var second sync.WaitGroup
+	landing := make(chan struct{})
+	land := sync.OnceFunc(func() { close(landing) })
+	o = f.newOverlap(record, func(call sim.Call) {
+		switch {
+		case calls.Load() >= int64(x.call):
+			if call.Write { // so that neither run has mended anything by the other's next read
+				time.Sleep(3 * time.Second)
+			}
+		case writes.Load() >= int64(x.write):
+			if calls.Add(1) == int64(x.call) {
+				land()
+				time.Sleep(time.Millisecond)
+			}
+		case call.Write && writes.Add(1) == int64(x.write):
+			second.Go(func() {
+				defer land()
+				o.release("v1")
+			})
+			<-landing
 		}
 	})
 	o.release("v2")
@@ -142,8 +196,12 @@ type sharedRecord struct {
 	record deploy.Record
 }
 
-// run applies with the stored record, and keeps the run's changes as a store does.
 func (s *sharedRecord) run(f *fixture, options ...rig.Option) *deploy.Result {
+	return s.command(f, deploy.Apply, options...)
+}
+
+// command runs with the stored record, and keeps the run's changes as a store does.
+func (s *sharedRecord) command(f *fixture, command deploy.Command, options ...rig.Option) *deploy.Result {
 	s.mu.Lock()
 	update := deploy.RecordUpdate{Loaded: s.record}
 	s.mu.Unlock()
@@ -153,13 +211,14 @@ func (s *sharedRecord) run(f *fixture, options ...rig.Option) *deploy.Result {
 		update.Ended = record
 		s.record = update.Onto(s.record)
 	}
-	result := f.Run(deploy.Apply, slices.Insert(options, 0, func(request *deploy.Request) {
+	result := f.Run(command, slices.Insert(options, 0, func(request *deploy.Request) {
 		request.Baseline = update.Loaded
 		request.OnBegin = func(_ context.Context, plan *deploy.Result) {
 			keep(plan.Record)
 			update.Begun = plan.Record
 		}
 	})...)
+	update.Live = result.LiveVersions()
 	keep(result.Record)
 	return result
 }

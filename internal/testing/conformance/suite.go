@@ -37,7 +37,7 @@ func always(Kind) bool { return true }
 // Scenarios runs every case with the simulator's usual settings. With -short, a case
 // runs for one variant of each type.
 func (s Suite) Scenarios(t *testing.T) {
-	s.runAll(t, sim.Options{}, slices.Concat(promises, records, restarts, dryRuns, staging, reruns, watches, crashes, silences, silentUndos, writers, rivals))
+	s.runAll(t, sim.Options{}, slices.Concat(promises, records, restarts, dryRuns, staging, reruns, watches, crashes, silences, silentUndos, writers, rivals, overlaps))
 }
 
 // Switched runs the cases again with each unconfirmed behaviour of the platform the other way.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -84,6 +85,13 @@ func (s Suite) Sweep(t *testing.T) {
 						})
 					}
 				}
+				for _, x := range short.Sample(name, crossings(c, calls)) {
+					points++
+					t.Run(fmt.Sprintf("write %d at a second run's call/%d", x.write, x.call), func(t *testing.T) {
+						t.Parallel()
+						s.on(t, kind, options, func(f *fixture) { f.crossSecondRun(f.prepare(c).Record, x) })
+					})
+				}
 			})
 		}
 	}
@@ -96,6 +104,18 @@ func (d disruption) points(c sweptRelease, calls []sim.Call) []int {
 		twoRuns := d == secondRun || d == sameRun
 		return writeDelays[d] > 0 && !calls[i].Write || twoRuns && !c.good() // its config would fail the second run too
 	})
+}
+
+// crossings pairs each write of a good release with each call of another.
+func crossings(c sweptRelease, calls []sim.Call) (all []crossing) {
+	for write := range sim.Writes(calls) {
+		for call := range calls {
+			if c.good() {
+				all = append(all, crossing{write + 1, call + 1})
+			}
+		}
+	}
+	return all
 }
 
 func indexes(count int) []int {
@@ -285,14 +305,15 @@ func (f *fixture) expectAccurateReport(c sweptRelease, d disruption, s disrupted
 	if d == hotfix && len(s.calls)-s.at < len(f.World.TakeCalls()) {
 		return
 	}
-	// An undo's write that arrives twice can leave something to tidy, which the rerun must do.
-	atRest := actual.Unsettled == "" || d == terraform || d == hotfix || d == lostWrite && warnsOfLateUndo(result)
+	atRest := actual.Unsettled == "" || d == terraform || d == hotfix
 	switch target.Outcome {
 	case deploy.Released:
 		f.check(c.good() && actual.Serving["v2"] == 100 && f.hasLevel(actual, "debug"), result, "released, but the simulator has %+v", actual)
 		f.check(atRest || len(result.Warnings) > 1, result, "released with no warning, but %s", actual.Unsettled)
 	case deploy.Restored:
-		f.check(actual.Serving[f.simulatedVersion(target.Live)] == 100 && target.Live == target.From && f.hasLevel(actual, "info") && atRest, result, "restored, but the simulator has %+v", actual)
+		// An undo's marker that arrives again after its removal is left for the rerun, and the report must have said that it might.
+		lateMarker := d == lostWrite && warnsOfLateUndo(result) && strings.HasPrefix(actual.Unsettled, "the metadata holds")
+		f.check(actual.Serving[f.simulatedVersion(target.Live)] == 100 && target.Live == target.From && f.hasLevel(actual, "info") && (atRest || lateMarker), result, "restored, but the simulator has %+v", actual)
 	case deploy.Overtaken:
 		f.check(d == hotfix && len(target.Remedies) == 0, result, "overtaken after %s, or with a remedy", d)
 	case deploy.Stranded:
@@ -304,7 +325,9 @@ func (f *fixture) expectAccurateReport(c sweptRelease, d disruption, s disrupted
 		f.check(len(target.Remedies) > 0, result, "stranded with no command that mends it")
 		f.check(target.Live == "" || actual.Serving[f.simulatedVersion(target.Live)] > 0, result, "%s is said to be live, but the simulator has %+v", target.Live, actual)
 	default:
-		f.check(!slices.ContainsFunc(s.calls, f.changesWhatRuns), result, "%s, after writes", target.Outcome)
+		// A task definition that was registered just before ECS failed for good runs nowhere.
+		onlyPrepared := d == failOn && !slices.ContainsFunc(s.calls, f.changesWhatRuns) && actual.Serving["v3"] == 100 && atRest
+		f.check(len(sim.Writes(s.calls)) == 0 || onlyPrepared, result, "%s, after writes", target.Outcome)
 	}
 }
 

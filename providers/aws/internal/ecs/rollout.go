@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/org/evolve-deploy/deploy"
 )
@@ -40,6 +41,7 @@ type rollout struct {
 	registered  *definition // want, once ECS has it
 	tracker     *tracker
 	restoration restoration
+	displacedAt time.Time // when it found that another run had replaced its version, which served by then
 	overwritten string    // in overwrote: the other writer's task definition
 	rollback    *rollback // in repairing and endingBake: what Shift does
 	undo        *rollback // once Undo has begun
@@ -68,7 +70,12 @@ func (r *rollout) Shift(ctx context.Context, percent int) (deploy.Progress, erro
 	case repairing, endingBake:
 		return r.rollback.step(ctx)
 	default:
-		return r.deploy(ctx, func(s *service) (deploy.Progress, error) { return r.tracker.shift(ctx, s, percent) })
+		return r.deploy(ctx, func(s *service) (deploy.Progress, error) {
+			if r.mayBeGivenBack(ctx, s) {
+				return waiting("waiting in case another run's write came late, and that run gives the service back"), nil
+			}
+			return r.tracker.shift(ctx, s, percent)
+		})
 	}
 }
 
@@ -189,17 +196,6 @@ func (r *rollout) start(ctx context.Context, s *service) (deploy.Progress, error
 		r.tracker.known[theirs.definition] = true
 	}
 	return waiting("deploying " + r.registered.name), nil
-}
-
-// isAnotherRunsAttempt reports whether a revision that our write replaced is a release of this tool's that never served.
-// That run reports it as overtaken, so putting it back would ship it unchecked and unreported.
-func (r *rollout) isAnotherRunsAttempt(ctx context.Context, updated *service, theirs *serviceRevision) bool {
-	d, err := r.definition(ctx, theirs.definition)
-	if err != nil || d.metadata == (metadata{}) {
-		return false
-	}
-	st, err := r.assess(ctx, updated)
-	return err == nil && st.live != theirs
 }
 
 func (r *rollout) settingsFor(ctx context.Context, s *service) (settings, override, error) {

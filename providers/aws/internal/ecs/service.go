@@ -151,7 +151,8 @@ func (t *target) sendUpdate(ctx context.Context, s *service, next *definition, w
 	if next != nil {
 		body["taskDefinition"] = encode(next.arn)
 	}
-	if !wanted.equal(s.settings) {
+	// A pause that the service has already may be another run's, whose write to remove it is on its way.
+	if !wanted.equal(s.settings) || next != nil && wanted.overridden() {
 		body["deploymentConfiguration"] = wanted.request()
 	}
 	return within(ctx, t.updates, func() (*service, error) {

@@ -57,6 +57,9 @@ func (t *target) Observe(ctx context.Context, _ deploy.Source) (deploy.Snapshot,
 		s.state.Incoming = new(s.incoming.revision())
 		s.state.Incoming.URL = t.TestURL
 	}
+	if newest := cmp.Or(s.incoming.definition, s.live.definition); newest != nil && newest.isARuns() {
+		s.state.GiveBack = giveBackTime
+	}
 	if s.state.Stages && s.state.Live != nil && s.state.Incoming != nil {
 		s.state.Sides = []deploy.Side{{Revision: *s.state.Live, Percent: 100 - st.share}, {Revision: *s.state.Incoming, Percent: st.share}}
 	}

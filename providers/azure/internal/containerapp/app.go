@@ -45,7 +45,10 @@ func (a app) Observe(ctx context.Context, wanted deploy.Source) (deploy.Snapshot
 		s.findStaged()
 	}
 	s.overrulePhase()
-	if s.live != nil && s.live.failed() && !s.stopped() {
+	if latest := s.latest(); latest != nil && latest.Active && s.latestShare() == 0 && s.routes().Share(latest.Name) == 0 {
+		s.state.GiveBack = giveBackTime
+	}
+	if s.live != nil && (s.live.failed() || !s.live.Active) && !s.stopped() {
 		s.state.LiveFailure = s.live.detail()
 	}
 	s.listSides()

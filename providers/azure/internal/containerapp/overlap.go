@@ -2,12 +2,16 @@ package containerapp
 
 import (
 	"context"
+	"time"
 
 	"github.com/org/evolve-deploy/deploy"
 )
 
 // Azure has no conditional write. So a write that is slow on its way can land after another
 // run has switched, and send the traffic to a revision which that run has deactivated.
+
+// giveBackTime is how long such a run may take to activate the revision that it displaced, and return the traffic to it.
+const giveBackTime = 30 * time.Second
 
 // stopped reports whether a revision has traffic and cannot answer it.
 func (v *view) stopped(name string) bool {
@@ -24,7 +28,7 @@ func (r *staged) displaced(v *view) *revision {
 		return nil
 	case v.stopped(latest.Name):
 		return latest
-	case !old.Active && latest.Active && latest.healthy() && v.routes().Share(latest.Name) == 0 && r.shiftedAt.IsZero():
+	case !old.Active && latest.Active && latest.healthy() && v.routes().Share(latest.Name) == 0 && !r.tidying:
 		return latest
 	}
 	return nil
@@ -37,4 +41,35 @@ func (r *staged) giveBack(ctx context.Context, v *view, winner *revision) (deplo
 	}
 	wanted := v.traffic().Reassign().With(r.previous, r.liveLabel, 0).With(winner.Name, r.idleLabel, 100)
 	return r.move(ctx, v, "returning traffic to another run's revision "+winner.Name, change{}, wanted)
+}
+
+// switchedBeforeOtherStage reports whether the new revision got all traffic, and another writer has only staged beside it since.
+// A switch that came after that writer's stage would have removed its label.
+func (r *staged) switchedBeforeOtherStage(v *view) bool {
+	_, overtaken := r.templateDue(v.resource)
+	next := v.revisions[r.next]
+	switched := r.next != r.previous && next != nil && next.healthy() && v.routes().AllOn(r.next)
+	return switched && overtaken != nil && v.LatestRevisionName != r.next && v.labelOf(v.LatestRevisionName) != ""
+}
+
+// withdraw is the undo of a rollout that has no traffic, and has lost the template. It leaves the labels,
+// since a write of them holds the weights too, and could land after the other writer's switch.
+func (r *staged) withdraw(ctx context.Context, v *view, overtaken error) (deploy.Progress, error) {
+	progress, err := r.deactivate(ctx, v, v.unused(func(other *revision, _ string) bool {
+		return other.Name != r.previous && r.has(other.Template, r.want) && !r.has(other.Template, r.old)
+	}))
+	if progress.Done {
+		return deploy.Progress{}, overtaken
+	}
+	return progress, err
+}
+
+// reactivate is the step that starts a revision again, if it got traffic just before this rollout deactivated it.
+func (r *staged) reactivate(ctx context.Context, v *view) (deploy.Progress, error) {
+	for _, name := range v.routes().Serving() {
+		if r.tidying && v.stopped(name) {
+			return r.setActive(ctx, v.revisions[name], true)
+		}
+	}
+	return done, nil
 }

@@ -21,6 +21,7 @@ type staged struct {
 	// shifted is the read that ended the last Shift, and shiftedAt its time.
 	shifted   *view
 	shiftedAt time.Time
+	tidying   bool // Finish has begun to deactivate revisions
 
 	// The traffic when planning.
 	served               []string // the revisions that had some
@@ -148,6 +149,9 @@ func (r *staged) Shift(ctx context.Context, percent int) (deploy.Progress, error
 	if v == nil {
 		return progress, err
 	}
+	if r.switchedBeforeOtherStage(v) {
+		return done, nil
+	}
 	if progress, err = r.stage(ctx, v); !progress.Done {
 		return progress, err
 	}
@@ -194,8 +198,9 @@ func (r *staged) Finish(ctx context.Context) (deploy.Progress, error) {
 		return progress, err
 	}
 	if v.routes().Share(r.next) != 100 || v.revisions[r.next] == nil {
-		return done, nil // another writer has moved the traffic, which the core's last read reports
+		return r.reactivate(ctx, v) // another writer has moved the traffic, which the core's last read reports
 	}
+	r.tidying = true
 	return r.deactivate(ctx, v, r.leftovers(v, v.revisions[r.next]))
 }
 
@@ -234,10 +239,14 @@ func (r *staged) Undo(ctx context.Context) (deploy.Progress, error) {
 	if old == nil {
 		return progress, errors.New("the previous revision no longer exists")
 	}
-	if v.routes().Share(old.Name) == 0 || !old.Active {
+	if v.routes().Share(old.Name) == 0 || !old.Active || old.starting() {
 		if progress, err = r.startRevision(ctx, v, old); !progress.Done {
 			return progress, err
 		}
+	}
+	due, overtaken := r.templateDue(v.resource)
+	if overtaken != nil && v.routes().AllOn(old.Name) {
+		return r.withdraw(ctx, v, overtaken)
 	}
 	wanted := v.traffic().Reassign().With("", r.idleLabel, 0)
 	if v.revisions[r.idleRevision] != nil {
@@ -247,12 +256,11 @@ func (r *staged) Undo(ctx context.Context) (deploy.Progress, error) {
 	if !wanted.Equal(v.traffic()) {
 		var c change
 		// A template that Azure could not provision would fail this write too.
-		if due, _ := r.templateDue(v.resource); due && v.failed() {
+		if due && v.failed() {
 			c = r.goalChange(v.resource)
 		}
 		return r.move(ctx, v, "returning traffic to revision "+old.Name, c, wanted)
 	}
-	due, overtaken := r.templateDue(v.resource)
 	if due {
 		return r.patch(ctx, v.resource, "restoring the template", r.goalChange(v.resource))
 	}

@@ -44,6 +44,9 @@ func observeFlex(ctx context.Context, base snapshot, wanted deploy.Source) (_ de
 	case s.latest.running():
 		state.Phase, state.Detail = deploy.PhaseRolling, s.latest.progress().Detail
 		state.Live, state.Incoming = before, deployed
+		if s.overtakesRun(wanted) { // its sender named what served before it began to upload
+			state.Live = &deploy.Revision{}
+		}
 	default:
 		state.Phase, state.Detail, state.Live = deploy.PhaseFailed, s.latest.failure(), before
 		// A partial deployment did replace the package. Only a rerun of that release treats the previous one as live, to undo to it.
@@ -52,6 +55,12 @@ func observeFlex(ctx context.Context, base snapshot, wanted deploy.Source) (_ de
 		}
 	}
 	return s, err
+}
+
+// overtakesRun reports whether the latest deployment is another writer's, made since this run planned its own.
+func (s *flex) overtakesRun(wanted deploy.Source) bool {
+	ours := slices.ContainsFunc(s.published, func(p *publication) bool { return p.deployment == s.latest.ID })
+	return s.began && !ours && s.latest.releaseInfo().version != wanted.Version
 }
 
 // identify names what runs where no deployment does: it is the wanted version if the app holds that one's files, and its host has started.

@@ -48,6 +48,7 @@ const (
 )
 
 func (r *flexRollout) Shift(ctx context.Context, _ int) (deploy.Progress, error) {
+	r.began = true
 	// Publishing overwrites the app's own copy. If that is the only one, save it for the undo.
 	if r.undo.address == r.releasedPackage() {
 		if err := r.fetch(ctx, r.undo); err != nil {

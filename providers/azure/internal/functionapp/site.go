@@ -37,6 +37,7 @@ type site struct {
 	api    arm.Resource
 	// published is what this run has published to a Flex app, in order. Azure may not say so in its deployments, or may lose them.
 	published []*publication
+	began     bool // this run's rollout to a Flex app has taken a step
 }
 
 type properties struct {

@@ -98,6 +98,12 @@ func (a *app) Observe(ctx context.Context, wanted deploy.Source) (deploy.Snapsho
 	if v.image() == "" {
 		return nil, a.noImage(v.web.Properties)
 	}
+	// An image that a running release neither found nor wrote may have landed since the site's time of modification was read.
+	if m := v.marker(); m.To.Image != "" && v.image() != m.To.Image && v.image() != m.From.Image {
+		if err := a.api.Read(ctx, a.api.Call(http.MethodGet, "read"), &site); err != nil {
+			return nil, err
+		}
+	}
 	s := &snapshot{app: a, view: v, status: site.Properties, live: v.declared()}
 	s.findState(wanted)
 	return s, nil

@@ -3,6 +3,7 @@ package cloudrun
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -160,6 +161,9 @@ func (s *staged) Shift(ctx context.Context, percent int) (deploy.Progress, error
 		return done, nil
 	}
 	v, err := s.readUnchanged(ctx)
+	if errors.Is(err, deploy.ErrOvertaken) && s.shifted && v.routes.AllOn(s.next.Revision) && v.served.AllOn(s.next.Revision) {
+		return done, nil // the switch came first, and another writer has only staged beside it since
+	}
 	if err != nil {
 		return deploy.Progress{}, err
 	}
