@@ -3,24 +3,39 @@ package deploy
 import (
 	"context"
 	"fmt"
-
-	"github.com/org/evolve-deploy/internal/pace"
 )
 
 // A driver's undo puts back the image as it was written. If that names only a tag, the
 // platform starts whatever the tag is now, which need not be the build in the lock.
 
-// restoreLockedBuilds gives each target that an undo has restored its locked build, or strands it.
-func (e *executor) restoreLockedBuilds() {
-	ctx := pace.Urgent(e.undoCtx)
-	inParallel(filter(e.targets(), e.restoredByTag), func(t *target) { e.restoreLockedBuild(ctx, t) })
+// restoreLockedBuild ends an undo that the last read has confirmed, and reports whether
+// the target is still back. If it is not, it is concluded as overtaken or stranded.
+func (e *executor) restoreLockedBuild(ctx context.Context, t *target, reason string) bool {
+	if !e.restoredByTag(t) {
+		return true
+	}
+	restored, back := *t.progress.lastRead.Live, t.unplannedCopy()
+	if err := e.planLockedBuild(ctx, t, back); err != nil {
+		t.warn("%s may be back as another build than the locked one: %v", restored.Version, err)
+		return true
+	} else if !back.hasWork() {
+		return true
+	}
+	t.warn("%s has moved since it was locked, so the undo also rolled out the locked %s", restored.Version, back.source.Digest)
+	e.emit(Event{Subject: t.Address(), Action: "undoing", Detail: "going on to the locked build of " + restored.Version})
+	if err := e.rollOutBack(ctx, t, back, restored.Version); err != nil {
+		_, _ = e.readForReport(t, restored.Version) // for the report; the outcome is the same whatever it finds
+		e.strand(t, reason, fmt.Errorf("the locked build of %s could not be put back: %w", restored.Version, err), t.checkAnswered())
+		return false
+	}
+	return e.confirmUndone(t, restored.Version, reason, nil, back.matchesWish)
 }
 
 // restoredByTag reports whether an undo may have started a locked version from its tag alone.
 func (e *executor) restoredByTag(t *target) bool {
 	live := t.progress.lastRead.Live
 	switch {
-	case t.progress.outcome != Restored, t.untouched(), t.isPackage(), live == nil, live.Digest != "":
+	case t.untouched(), t.isPackage(), live.Digest != "":
 		return false
 	case t.canStage() && !t.state.RecordsBuild: // the traffic went back to a revision that was there all along
 		return false
@@ -28,38 +43,9 @@ func (e *executor) restoredByTag(t *target) bool {
 	return e.Pins[t.Address()][live.Version] != ""
 }
 
-func (e *executor) restoreLockedBuild(ctx context.Context, t *target) {
-	restored, reason := *t.progress.lastRead.Live, t.report.Detail
-	back := t.unplannedCopy()
-	if err := e.planLockedBuild(ctx, back, restored); err != nil {
-		t.warn("%s may be back as another build than the locked one: %v", restored.Version, err)
-		return
-	} else if !back.hasWork() {
-		return
-	}
-	t.warn("%s has moved since it was locked, so the undo was followed by a rollout of the locked %s", restored.Version, back.source.Digest)
-	var err error
-	if back.stages() {
-		err = e.awaitUndo(ctx, t, back.change.Rollout.Stage)
-	}
-	if err == nil {
-		err = e.awaitReturn(ctx, t, restored.Version, back.shiftTo(100))
-	}
-	if err != nil {
-		_, _ = e.readForReport(t, restored.Version) // for the report; the outcome is the same whatever it finds
-		e.strand(t, reason, fmt.Errorf("the locked build of %s could not be put back: %w", restored.Version, err), t.checkAnswered())
-		return
-	}
-	if err := e.awaitUndo(ctx, t, back.change.Rollout.Finish); err != nil {
-		t.warn(notTidied, err)
-	}
-	if e.confirmUndone(t, restored.Version, reason, nil, back.matchesWish) {
-		e.conclude(t, Restored, reason)
-	}
-}
-
-// planLockedBuild reads a target afresh, as back, and plans a rollout of the locked build if the restored revision runs another.
-func (r *run) planLockedBuild(ctx context.Context, back *target, restored Revision) (err error) {
+// planLockedBuild reads t afresh, as back, and plans a rollout of the locked build if the restored revision runs another.
+func (r *run) planLockedBuild(ctx context.Context, t, back *target) (err error) {
+	restored := *t.progress.lastRead.Live
 	if back.source, err = r.sourceOf(back, restored.Version); err != nil {
 		return err
 	}
@@ -80,6 +66,11 @@ func (r *run) planLockedBuild(ctx context.Context, back *target, restored Revisi
 	locked := r.Pins[back.Address()][restored.Version]
 	if running == "" || running == locked {
 		return nil
+	}
+	if t.canStage() && t.plan.situation != needsTidying && t.wasLive(live) { // a killed undo may have started what the plan found
+		if before, err := retry(ctx, t.snapshot.RunningDigest); err != nil || before == running {
+			return err // its side kept running, so the locked build is a release's to test and start
+		}
 	}
 	back.source.Digest = locked
 	if err := back.checkExists(ctx); err != nil {

@@ -17,22 +17,28 @@ func (e *executor) redeployPrevious(ctx context.Context, t *target, reason strin
 	back := t.unplannedCopy()
 	err := e.planRedeploy(ctx, t, back)
 	if err == nil && back.hasWork() {
-		if back.stages() { // a late write of this step could give the traffic to what serves now
-			err = e.awaitUndo(ctx, t, back.change.Rollout.Stage)
-		}
-		if err == nil {
-			err = e.awaitReturn(ctx, t, previous, back.shiftTo(100))
-		}
-		if err == nil {
-			if err := e.awaitUndo(ctx, t, back.change.Rollout.Finish); err != nil {
-				t.warn(notTidied, err)
-			}
-		}
+		err = e.rollOutBack(ctx, t, back, previous)
 	}
 	isBack := func(now *Revision) bool { return now.Version == previous && (!back.hasWork() || back.matchesWish(now)) }
-	if e.confirmUndone(t, previous, reason, err, isBack) {
+	if e.confirmUndone(t, previous, reason, err, isBack) && e.restoreLockedBuild(ctx, t, reason) {
 		e.conclude(t, Restored, reason)
 	}
+}
+
+// rollOutBack carries out back, a second plan that returns t to version. It runs no check.
+func (e *executor) rollOutBack(ctx context.Context, t, back *target, version string) error {
+	if back.stages() { // a late write of this step could give the traffic to what serves now
+		if err := e.awaitUndo(ctx, t, back.change.Rollout.Stage); err != nil {
+			return err
+		}
+	}
+	if err := e.awaitReturn(ctx, t, version, back.shiftTo(100)); err != nil {
+		return err
+	}
+	if err := e.awaitUndo(ctx, t, back.change.Rollout.Finish); err != nil {
+		t.warn(notTidied, err)
+	}
+	return nil
 }
 
 // unplannedCopy is the same target with nothing read or planned, for a second plan.

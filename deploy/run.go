@@ -35,10 +35,7 @@ func Run(ctx context.Context, request Request) *Result {
 		if r.DryRun {
 			r.reportDryRun()
 		} else if r.writes && r.mayBegin(ctx) {
-			r.execute(ctx, func(e *executor, ctx context.Context) {
-				command.execute(e, ctx)
-				e.restoreLockedBuilds()
-			})
+			r.execute(ctx, command.execute)
 		}
 	}
 	return r.result()

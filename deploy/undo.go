@@ -62,8 +62,10 @@ func (e *executor) undo(t *target, why stop, reason string) {
 		e.redeployPrevious(ctx, t, reason)
 	case tidyUp:
 		err := e.awaitUndo(ctx, t, t.shiftTo(100), t.change.Rollout.Finish)
-		if e.confirmUndone(t, t.liveVersion(), reason, err, t.matchesWish) {
-			e.conclude(t, t.tidiedOutcome(), reason)
+		if !e.confirmUndone(t, t.liveVersion(), reason, err, t.matchesWish) {
+			return
+		} else if outcome := t.tidiedOutcome(); outcome != Restored || e.restoreLockedBuild(ctx, t, reason) {
+			e.conclude(t, outcome, reason)
 		}
 	case leaveAlone:
 		if t.hasWork() {
@@ -80,7 +82,8 @@ func (e *executor) undoRollout(ctx context.Context, t *target, reason string) {
 	}
 	e.emit(Event{Subject: t.Address(), Action: "undoing", Detail: reason})
 	err := e.awaitReturn(ctx, t, before.Version, t.change.Rollout.Undo)
-	if e.confirmUndone(t, before.Version, reason, err, func(now *Revision) bool { return t.isRestored(*now, *before) }) {
+	isBack := func(now *Revision) bool { return t.isRestored(*now, *before) }
+	if e.confirmUndone(t, before.Version, reason, err, isBack) && e.restoreLockedBuild(ctx, t, reason) {
 		e.conclude(t, Restored, reason)
 	}
 }

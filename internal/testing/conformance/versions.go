@@ -3,6 +3,7 @@ package conformance
 import (
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/deploy/config"
@@ -206,18 +207,21 @@ func (f *fixture) failOverAMovedTag(strategy config.StrategyType, options ...rig
 	f.T.Helper()
 	reconfigure := f.withCompanion(strategy)
 	baseline := rig.Baseline(f.release("v2"))
-	locked := f.readOnly(deploy.Planned, deploy.Lock, version("v2")).Targets[0]
-	pins := func(request *deploy.Request) {
-		request.Pins = map[string]map[string]string{locked.Address: {"v2": locked.Digest}}
-	}
+	locked, pins := f.lockApp("v2")
 	f.World.Push("v2")
 	reconfigure("env: { LOG_LEVEL: debug, ADDED: one }\n    strategy: { watch: { for: 5s, probes: [" + deadSmoke + "] } }")
-	return locked.Digest, f.Expect(deploy.Failed, deploy.Apply, append(options, version("v3"), baseline, pins)...)
+	return locked, f.Expect(deploy.Failed, deploy.Apply, append(options, version("v3"), baseline, pins)...)
 }
 
 func aFailedReleaseGoesBackToTheLockedBuild(strategy config.StrategyType) func(*fixture) {
 	return func(f *fixture) {
-		locked, result := f.failOverAMovedTag(strategy)
+		var announced atomic.Int32
+		locked, result := f.failOverAMovedTag(strategy, onEventOfApp(func(event deploy.Event) {
+			if event.Action == string(deploy.Restored) {
+				announced.Add(1)
+			}
+		}))
+		f.check(announced.Load() == 1, result, "it was announced as restored %d times", announced.Load())
 		f.expectTargets(result, deploy.Restored, "v2")
 		named := f.expectRunning(result, "v2", locked)
 		f.check(f.kind.showsItsBuild() || named == locked, result, "it names %q, want %s", named, locked)
@@ -228,21 +232,67 @@ func aFailedReleaseGoesBackToTheLockedBuild(strategy config.StrategyType) func(*
 	}
 }
 
-func aTargetWithoutItsLockedBuildIsStranded(f *fixture) {
-	denyOnceRestored := func(request *deploy.Request) {
+// Once the old tasks are gone, ECS can only go back by a new deployment, which looks the tag up again.
+func anUndoAfterTheBakeStagesTheLockedBuild(f *fixture) {
+	reconfigure := f.withCompanion(config.BlueGreen)
+	baseline := rig.Baseline(f.release("v2"))
+	locked, pins := f.lockApp("v2")
+	f.World.Push("v2")
+	reconfigure("env: { LOG_LEVEL: info }\n    strategy: { bake_time: 0m, watch: { for: 5s, probes: [" + deadSmoke + "] } }")
+	result := f.Expect(deploy.Failed, deploy.Apply, version("v3"), baseline, pins)
+	f.expectTargets(result, deploy.Restored, "v2")
+	f.expectBuild(result, "v2", locked)
+	f.readOnly(deploy.Unchanged, deploy.Drift, rig.Baseline(result))
+}
+
+// The lock has a build of the live tag that has never run. Only a release, with its checks, may start it.
+func anAbortLeavesTheSideThatKeptRunning(f *fixture) {
+	f.withCompanion(config.BlueGreen)
+	baseline := rig.Baseline(f.release("v2"))
+	running, _ := f.lockApp("v2")
+	f.World.Push("v2")
+	_, pins := f.lockApp("v2")
+	baseline = rig.Baseline(f.Expect(deploy.Staged, deploy.Stage, version("v3"), baseline, pins))
+	result := f.Expect(deploy.Unchanged, deploy.Abort, baseline, pins)
+	f.expectTargets(result, deploy.Restored, "v2")
+	f.expectRunning(result, "v2", running)
+}
+
+// lockApp is lock for one version, which leaves a companion and every other version free.
+func (f *fixture) lockApp(v string) (digest string, pins rig.Option) {
+	f.T.Helper()
+	locked := f.readOnly(deploy.Planned, deploy.Lock, version(v)).Targets[0]
+	return locked.Digest, func(request *deploy.Request) {
+		request.Pins = map[string]map[string]string{locked.Address: {v: locked.Digest}}
+	}
+}
+
+func onEventOfApp(see func(deploy.Event)) rig.Option {
+	return func(request *deploy.Request) {
 		onEvent := request.OnEvent
 		request.OnEvent = func(event deploy.Event) {
-			if onEvent(event); event.Action == string(deploy.Restored) && strings.HasSuffix(event.Subject, "/"+app) {
-				f.World.Intercept(func(call sim.Call) sim.Fault {
-					if call.Write && strings.Contains(call.Resource, app) {
-						return sim.Deny
-					}
-					return sim.NoFault
-				})
+			if onEvent(event); strings.HasSuffix(event.Subject, "/"+app) {
+				see(event)
 			}
 		}
 	}
-	_, result := f.failOverAMovedTag(config.Direct, denyOnceRestored)
+}
+
+func aTargetWithoutItsLockedBuildIsStranded(f *fixture) {
+	var announced atomic.Bool
+	_, result := f.failOverAMovedTag(config.Direct, onEventOfApp(func(event deploy.Event) {
+		if event.Action == string(deploy.Restored) {
+			announced.Store(true)
+		} else if strings.Contains(event.Detail, "to the locked build") {
+			f.World.Intercept(func(call sim.Call) sim.Fault {
+				if call.Write && strings.Contains(call.Resource, app) {
+					return sim.Deny
+				}
+				return sim.NoFault
+			})
+		}
+	}))
+	f.check(!announced.Load(), result, "it was announced as restored")
 	target := result.Targets[0]
 	f.check(target.Outcome == deploy.Stranded && strings.Contains(target.Detail, "the locked build of v2"), result, "it is %s", target.Outcome)
 }
