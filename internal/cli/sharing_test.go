@@ -125,6 +125,7 @@ func TestAResultIsAddedToAnOpenFile(t *testing.T) {
 		{"/dev/fd/1 >> log", os.O_APPEND, true, false},
 		{"/dev/fd/1 > log", 0, true, false},
 		{"/dev/fd/3 3>> log", os.O_APPEND, false, false},
+		{"link 3>> log", os.O_APPEND, false, true},
 	} {
 		atDesk(t, sim.Options{Rollout: time.Second}, func(t *testing.T, d desk) {
 			log, err := os.OpenFile(d.Path("log"), os.O_WRONLY|os.O_CREATE|c.flag, 0o600)
@@ -136,7 +137,8 @@ func TestAResultIsAddedToAnOpenFile(t *testing.T) {
 			}
 			path := fmt.Sprintf("/dev/fd/%d", log.Fd())
 			if c.byLink { // as /dev/stdout is one, in a folder that a container's root may write to
-				expect.NoError(t, os.Symlink(path, d.Path("stdout")))
+				expect.NoError(t, os.Symlink("/dev/fd", d.Path("fd")))
+				expect.NoError(t, os.Symlink(filepath.Join("fd", filepath.Base(path)), d.Path("stdout")))
 				path = "stdout"
 			}
 			code := d.run(t.Context(), "apply tst.yaml --set site=v2 --result "+path)

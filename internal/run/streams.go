@@ -4,7 +4,8 @@ import (
 	"context"
 	"io"
 	"os"
-	"strings"
+	"path/filepath"
+	"regexp"
 
 	"github.com/org/evolve-deploy/internal/files"
 	"github.com/org/evolve-deploy/internal/stream"
@@ -19,11 +20,31 @@ func (p Process) streamAt(path string) io.Writer {
 		}
 	}
 	info, err := os.Stat(path)
-	isDescriptor := strings.HasPrefix(path, "/dev/fd/") || strings.HasPrefix(path, "/proc/self/fd/")
-	if err == nil && !info.IsDir() && (isDescriptor || !info.Mode().IsRegular()) {
+	if err == nil && !info.IsDir() && (isDescriptor(path) || !info.Mode().IsRegular()) {
 		return &appender{path: path}
 	}
 	return nil
+}
+
+var descriptorFolder = regexp.MustCompile(`^/(dev|proc/\d+(/task/\d+)?)/fd$`)
+
+// isDescriptor reports whether a path, or a link that it leads through, names an open file by its number.
+func isDescriptor(path string) bool {
+	const mostLinks = 40 // as Linux follows
+	path, _ = filepath.Abs(path)
+	for range mostLinks {
+		before, name := filepath.Split(path)
+		dir, err := filepath.EvalSymlinks(before)
+		if err != nil || descriptorFolder.MatchString(dir) {
+			return err == nil
+		}
+		if path, err = os.Readlink(filepath.Join(dir, name)); err != nil {
+			return false
+		} else if !filepath.IsAbs(path) {
+			path = filepath.Join(dir, path)
+		}
+	}
+	return false
 }
 
 // checkDevice fails if the result goes to a device that takes no data. A pipe is not
