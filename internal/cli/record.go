@@ -32,7 +32,10 @@ func (s *settings) connectRecord() (disconnect func(), err error) {
 	}
 	s.Redactor = run.NewRedactor(s.Process.Environ, s.Vars)
 	s.Redactor.Add(token)
-	s.Store = &github.Store{Client: client, Deployment: github.Deployment{Command: s.Command, Actor: s.Actor, Key: rand.Text()}}
+	s.NewStore = func() run.SharedStore {
+		return &github.Store{Client: client, Deployment: github.Deployment{Command: s.Command, Actor: s.Actor, Key: rand.Text()}}
+	}
+	s.Store = s.NewStore()
 	s.Commits = github.NewCommits(cmp.Or(getenv("GITHUB_REPOSITORY"), s.RecordRepository), getenv, token, network.Transport)
 	return network.CloseIdleConnections, nil
 }

@@ -30,6 +30,23 @@ func TestRemediesKeepTheRunsFolderAndVariables(t *testing.T) {
 	})
 }
 
+func TestStatusOfSeveralConfigsTakesOneTimeout(t *testing.T) {
+	atDesk(t, sim.Options{Latency: time.Hour}, func(t *testing.T, d desk) {
+		for _, name := range []string{"acc.yaml", "prd.yaml"} {
+			testfile.Write(t, d.Path(name), testfile.Read(t, d.Path("tst.yaml")))
+		}
+		var stdout strings.Builder
+		d.Stdout = &stdout
+		start := time.Now() // on the fake clock
+		if code := d.run(t.Context(), "status tst.yaml acc.yaml prd.yaml --timeout 10s"); code != 1 || time.Since(start) >= 20*time.Second {
+			t.Errorf("it exited with %d after %s", code, time.Since(start))
+		}
+		for _, subject := range []string{"tst: ", "acc: ", "prd: "} {
+			expect.Contains(t, stdout.String(), subject)
+		}
+	})
+}
+
 func TestASignalStopsACheckThatWouldNotEnd(t *testing.T) {
 	atDesk(t, sim.Options{}, func(t *testing.T, d desk) {
 		testfile.Write(t, d.Path("tf/main.tf"), `resource "google_cloud_run_v2_service" "site" {

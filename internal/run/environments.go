@@ -4,18 +4,28 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/org/evolve-deploy/deploy"
 )
 
-// statusOfEach runs status on each config. One that cannot be read fails the result, but does not hide the others.
+// statusOfEach runs status on each config, all at once. One that cannot be read fails the result, but does not hide the others.
 func (e *execution) statusOfEach(ctx context.Context) *deploy.Result {
+	paths := append([]string{e.Config}, e.MoreConfigs...)
+	results := make([]*deploy.Result, len(paths))
+	var runs sync.WaitGroup
+	for i, path := range paths {
+		one := &execution{Options: e.Options, files: e.files}
+		if one.Config, one.MoreConfigs = path, nil; e.Store != nil {
+			one.Store = e.NewStore()
+		}
+		runs.Go(func() { results[i] = one.describe(one.run(ctx)) })
+	}
+	runs.Wait()
+
 	all := deploy.NewResult(e.Command, "")
 	var names []string
-	for _, path := range append([]string{e.Config}, e.MoreConfigs...) {
-		one := &execution{Options: e.Options, files: e.files}
-		one.Config, one.MoreConfigs = path, nil
-		result := one.describe(one.run(ctx))
+	for _, result := range results {
 		all.Environments = append(all.Environments, deploy.EnvironmentResult{Environment: result.Environment, ConfigFile: result.ConfigFile, Targets: result.Targets})
 		names = append(names, result.Environment)
 

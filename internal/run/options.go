@@ -47,6 +47,8 @@ type Options struct {
 	Baseline     deploy.Record
 	// Store keeps the record somewhere besides ResultFile. It may be nil.
 	Store SharedStore
+	// NewStore makes a Store for each config. With Store and MoreConfigs, it must be set.
+	NewStore func() SharedStore
 	// Commits lets a plan list what it would ship. It may be nil.
 	Commits deploy.Commits
 	// RecordRepository names the repository of Store, if the user chose one.
