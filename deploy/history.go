@@ -37,6 +37,8 @@ type PastRun struct {
 	Changes []PastChange `json:"changes,omitempty"`
 	// Targets are those that it restarted, or whose traffic it moved. Neither leaves an entry to tell that from.
 	Targets []string `json:"targets,omitempty"`
+	// Serving has, by address, the version that a stage was to leave serving. It is for a store that does not keep Expected.
+	Serving map[string]string `json:"serving,omitempty"`
 	// Reason says why it held or unheld the environment, or overrode the policy.
 	Reason string `json:"reason,omitempty"`
 	// Ended is zero unless the store knows it.

@@ -186,7 +186,7 @@ func (p PastRun) staged(s *service) string {
 // foundLive returns the version of a service that a stage was to leave serving, or "".
 func (p PastRun) foundLive(s *service) string {
 	for _, t := range s.targets {
-		if version := p.Expected[t.Address()].Version; version != "" {
+		if version := cmp.Or(p.Expected[t.Address()].Version, p.Serving[t.Address()]); version != "" {
 			return version
 		}
 	}

@@ -213,6 +213,47 @@ func TestAStageWithNothingToDoBindsItsPromote(t *testing.T) {
 	}
 }
 
+// Bob stages v3. Ann's stage finds its v2 live, so her promote must not ship his, nor her abort remove it.
+func TestAResultFileBindsAStageWithNothingToDo(t *testing.T) {
+	const ann, bob = 101, 102
+	for name, connect := range map[string]func(*runner.Shop, githubsim.Event) func(id, code int, command, set string) string{
+		"command line": func(s *runner.Shop, _ githubsim.Event) func(int, int, string, string) string {
+			return func(id, code int, command, set string) string {
+				if set != "" {
+					set = " --set " + set
+				}
+				_, text := onLaptop(s, code, command+" deploy/tst.yaml --baseline result.json"+set,
+					"GITHUB_SERVER_URL=https://github.com", "GITHUB_REPOSITORY=acme/shop", fmt.Sprint("GITHUB_RUN_ID=", id))
+				return text
+			}
+		},
+		"action": func(s *runner.Shop, push githubsim.Event) func(int, int, string, string) string {
+			var last string
+			return func(id, code int, name, set string) string {
+				s.RunID = id
+				step := s.Start(push, join(command(name), with{"set": set, "deployments": "false", "baseline": last})).Wait()
+				if last = step.Outputs["result-file"]; step.Code != code {
+					s.T.Fatalf("%s exited with %d, want %d\n%s", name, step.Code, code, step.Log)
+				}
+				return step.Summary
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			platforms["gcp"].test(t, true, func(t *testing.T, s *runner.Shop) {
+				run := connect(s, s.Merge(s.Service("site", "v1", blueGreen)))
+				run(bob, 0, "apply", "site=v2")
+				run(bob, 0, "stage", "site=v3")
+				run(ann, 0, "stage", "site=v2")
+				s.ExpectText(run(ann, 1, "promote", ""), "v2 is not staged")
+				s.ExpectText(run(ann, 0, "abort", ""), "site is left alone")
+				run(bob, 0, "promote", "")
+				s.ExpectServing("site", "v3")
+			})
+		})
+	}
+}
+
 func TestALaterStageThatFindsAServiceLiveLeavesItsOwnStageToPromote(t *testing.T) {
 	platforms["gcp"].test(t, true, func(t *testing.T, s *runner.Shop) {
 		site := s.Service("site", "v1", "strategy: { type: blue-green }")

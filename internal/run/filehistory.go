@@ -37,10 +37,17 @@ func (h fileHistory) with(run *deploy.PastRun) fileHistory {
 
 // plannedRun is the run of a plan, as the history has it if it succeeds.
 func (o Options) plannedRun(plan *deploy.Result) deploy.PastRun {
-	return deploy.PastRun{
+	run := deploy.PastRun{
 		At: time.Now().UTC().Truncate(time.Second), Actor: o.localActor(), Command: plan.Command,
 		Begun: plan.Record, Expected: plan.Expected, Reason: plan.Override, Targets: plan.TargetsWithoutEntry(),
-	}.Succeeded()
+	}
+	if plan.Command == deploy.Stage {
+		run.Serving = map[string]string{}
+		for _, t := range plan.Targets {
+			run.Serving[t.Address] = plan.Expected[t.Address].Version
+		}
+	}
+	return run.Succeeded()
 }
 
 // localActor is who starts the run, for a store that does not know that itself.

@@ -61,18 +61,21 @@ func (f *resultFiles) Load(context.Context, *config.Config, []string) (deploy.Re
 }
 
 // Begin leaves a result that stays true if the process is killed.
-func (f *resultFiles) Begin(_ context.Context, plan *deploy.Result) error {
+func (f *resultFiles) Begin(_ context.Context, plan *deploy.Result) (err error) {
 	unfinished := *plan
 	unfinished.Outcome, unfinished.ExitCode = deploy.Failed, deploy.ExitFailed
 	unfinished.Errors = append(slices.Clone(plan.Errors), "the run began and has not reported its end; if it was killed, run it again")
+	planned := f.options.plannedRun(plan)
+	run := new(planned.Instead(deploy.Unfinished, nil))
 	switch {
 	case f.options.KeepUnfinished != nil:
-		return f.options.KeepUnfinished(&unfinished)
+		unfinished.History = f.history.with(run)
+		err = f.options.KeepUnfinished(&unfinished)
 	case f.send != nil:
 		return f.explain(checkDevice(f.stream))
+	default:
+		err = f.write(unfinished, run)
 	}
-	planned := f.options.plannedRun(plan)
-	err := f.write(unfinished, new(planned.Instead(deploy.Unfinished, nil)))
 	if err == nil {
 		f.begun, f.planned = plan.Record, &planned
 	}
@@ -80,10 +83,23 @@ func (f *resultFiles) Begin(_ context.Context, plan *deploy.Result) error {
 }
 
 func (f *resultFiles) End(_ context.Context, result *deploy.Result) error {
+	return f.write(*result, f.ownRun(result))
+}
+
+// ownRun is this run as a result shows it to have ended, or nil if it never began.
+func (f *resultFiles) ownRun(result *deploy.Result) *deploy.PastRun {
 	if f.planned == nil {
-		return f.write(*result, nil)
+		return nil
 	}
-	return f.write(*result, new(endedRun(*f.planned, result)))
+	return new(endedRun(*f.planned, result))
+}
+
+// passOnHistory adds the history to a result that the caller keeps as the next run's baseline.
+func (f *resultFiles) passOnHistory(result *deploy.Result) {
+	// The report of a hold lists the history, which must then be that hold alone.
+	if f.options.KeepUnfinished != nil && result.Command != deploy.History && !result.Command.Has(deploy.ChangesHold) {
+		result.History = f.history.with(f.ownRun(result))
+	}
 }
 
 // write stores a result. One that passes on a baseline passes on its history too, with run if that is not nil.
