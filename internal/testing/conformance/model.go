@@ -37,7 +37,7 @@ var seeds = flag.Int("seeds", 12, "how many seeds each property runs with, on ea
 
 // Properties plays seeded sequences of operations against a model, and races two runs.
 func (s Suite) Properties(t *testing.T) {
-	for _, kind := range kindsOf(s.Cloud) {
+	for _, kind := range s.kinds() {
 		for _, seed := range short.Sample(kind.String(), indexes(*seeds)) {
 			if kind.Stages && !kind.Package {
 				t.Run(fmt.Sprintf("%s/operations/%d", kind, seed), func(t *testing.T) {

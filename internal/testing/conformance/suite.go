@@ -23,6 +23,12 @@ type Suite struct {
 	Simulator func(*sim.World) (sim.Cloud, error)
 	Provider  providers.Factory
 	Switches  []string
+	// Takes selects some of the cloud's kinds, so that no package comes near go test's ten minutes. Nil takes all.
+	Takes func(Kind) bool
+}
+
+func (s Suite) kinds() []Kind {
+	return slices.DeleteFunc(kindsOf(s.Cloud), func(kind Kind) bool { return s.Takes != nil && !s.Takes(kind) })
 }
 
 // scenario is a case that runs for each kind that it applies to.
@@ -55,7 +61,7 @@ func (s Suite) Switched(t *testing.T) {
 
 func (s Suite) runAll(t *testing.T, options sim.Options, scenarios []scenario) {
 	for _, scenario := range scenarios {
-		kinds := slices.DeleteFunc(kindsOf(s.Cloud), func(kind Kind) bool { return !scenario.applies(kind) })
+		kinds := slices.DeleteFunc(s.kinds(), func(kind Kind) bool { return !scenario.applies(kind) })
 		if testing.Short() {
 			kinds = slices.CompactFunc(kinds, func(a, b Kind) bool { return a.Type == b.Type })
 		}

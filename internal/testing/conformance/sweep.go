@@ -64,7 +64,7 @@ func (c sweptRelease) end() string {
 // With -short, each release meets one disruption, at one call.
 func (s Suite) Sweep(t *testing.T) {
 	points := 0
-	for _, kind := range kindsOf(s.Cloud) {
+	for _, kind := range s.kinds() {
 		options := sim.Options{Rollout: max(400*time.Millisecond, kind.sweptRollout)}
 		for _, c := range kind.sweptReleases() {
 			name := fmt.Sprintf("%s/%s/%s", kind, c.strategy, c.version)

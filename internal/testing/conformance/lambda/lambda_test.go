@@ -1,4 +1,4 @@
-package aws_test
+package lambda_test
 
 import (
 	"testing"
@@ -12,6 +12,7 @@ import (
 
 var suite = conformance.Suite{
 	Cloud:     config.AWS,
+	Takes:     func(kind conformance.Kind) bool { return kind.Type == config.Lambda },
 	Simulator: func(world *sim.World) (sim.Cloud, error) { return awssim.New(world) },
 	Provider:  aws.New,
 	Switches:  awssim.Switches,
