@@ -168,6 +168,20 @@ func TestAHoldOutlastsARunThatOverlapsIt(t *testing.T) {
 	}
 }
 
+func TestTheActionsResultFilePassesAHoldOn(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "v2"))
+		onLaptop(s, 0, "hold deploy/tst.yaml --reason incident --baseline result.json")
+		baseline := "result.json"
+		for range 2 {
+			step := s.Start(push, join(command("apply"), with{"deployments": "false", "baseline": baseline})).Wait()
+			s.ExpectText(step.Summary, "tst is held", "incident")
+			baseline = step.Outputs["result-file"]
+		}
+		s.ExpectServing("site", "v1")
+	})
+}
+
 func TestAHoldThatCannotBeReadOrWrittenIsNotTakenForNone(t *testing.T) {
 	inShop(t, func(t *testing.T, s *runner.Shop) {
 		push, hold := s.Merge(s.Service("site", "v2")), command("hold", with{"reason": "an incident"})

@@ -133,7 +133,7 @@ func (e *execution) finish(ctx context.Context, result *deploy.Result) *deploy.R
 	if result.Record == nil { // passing the record on lets one file serve as baseline and result of every run
 		result.Record = e.files.baseline
 	}
-	e.files.passOnHistory(result)
+	e.files.passOn(result)
 	if e.OnEnd != nil {
 		e.OnEnd(result)
 	}

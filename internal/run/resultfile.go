@@ -69,7 +69,7 @@ func (f *resultFiles) Begin(_ context.Context, plan *deploy.Result) (err error) 
 	run := new(planned.Instead(deploy.Unfinished, nil))
 	switch {
 	case f.options.KeepUnfinished != nil:
-		unfinished.History = f.history.with(run)
+		unfinished.History, unfinished.Holds = f.history.with(run), f.holds
 		err = f.options.KeepUnfinished(&unfinished)
 	case f.send != nil:
 		return f.explain(checkDevice(f.stream))
@@ -94,10 +94,14 @@ func (f *resultFiles) ownRun(result *deploy.Result) *deploy.PastRun {
 	return new(endedRun(*f.planned, result))
 }
 
-// passOnHistory adds the history to a result that the caller keeps as the next run's baseline.
-func (f *resultFiles) passOnHistory(result *deploy.Result) {
+// passOn adds the history and the holds to a result that the caller keeps as the next run's baseline.
+func (f *resultFiles) passOn(result *deploy.Result) {
+	if f.options.KeepUnfinished == nil {
+		return
+	}
+	result.Holds = f.holds
 	// The report of a hold lists the history, which must then be that hold alone.
-	if f.options.KeepUnfinished != nil && result.Command != deploy.History && !result.Command.Has(deploy.ChangesHold) {
+	if result.Command != deploy.History && !result.Command.Has(deploy.ChangesHold) {
 		result.History = f.history.with(f.ownRun(result))
 	}
 }
