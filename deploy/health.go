@@ -34,25 +34,22 @@ func (t *target) mayHaveCrashed() bool { return time.Since(t.progress.healthyAt)
 // checkStagedHealth keeps traffic, or more of it, from a version that has kept crashing since it was staged:
 // during the smoke checks or a canary step, while it waited for other targets, or since an earlier run.
 func (e *executor) checkStagedHealth(ctx context.Context, targets []*target) error {
-	return e.checkAllHealth(ctx, filter(targets, func(t *target) bool {
-		return t.stages() && t.plan.does(stepWatch) && t.mayHaveCrashed()
-	}))
+	staged := filter(targets, func(t *target) bool { return t.stages() && t.plan.does(stepWatch) })
+	return e.checkAllHealth(ctx, staged, (*target).mayHaveCrashed)
 }
 
 // checkLiveHealth fails a version that has kept crashing while the run watched it, or waited for other targets.
 func (e *executor) checkLiveHealth(ctx context.Context, targets []*target) error {
-	return e.checkAllHealth(ctx, filter(targets, func(t *target) bool {
-		return t.service.Strategy.Watch != nil || t.mayHaveCrashed()
-	}))
+	return e.checkAllHealth(ctx, targets, func(t *target) bool { return t.service.Strategy.Watch != nil || t.mayHaveCrashed() })
 }
 
-// checkAllHealth checks again the targets whose verdict has aged while another's check waited for a replacement.
-func (e *executor) checkAllHealth(ctx context.Context, targets []*target) error {
-	for len(targets) > 0 {
-		if err := untilFirstError(ctx, targets, e.checkHealth); err != nil {
+// checkAllHealth checks the targets that are due, and then any whose verdict has aged while another's check waited for a replacement.
+func (e *executor) checkAllHealth(ctx context.Context, targets []*target, isDue func(*target) bool) error {
+	for due := filter(targets, isDue); len(due) > 0; due = targets {
+		if err := untilFirstError(ctx, due, e.checkHealth); err != nil {
 			return err
 		}
-		last := slices.MaxFunc(targets, func(a, b *target) int { return a.progress.healthyAt.Compare(b.progress.healthyAt) })
+		last := slices.MaxFunc(due, func(a, b *target) int { return a.progress.healthyAt.Compare(b.progress.healthyAt) })
 		targets = filter(targets, func(t *target) bool { return last.progress.healthyAt.Sub(t.progress.healthyAt) >= RecoveryTime/2 })
 	}
 	return nil

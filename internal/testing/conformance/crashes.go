@@ -32,6 +32,8 @@ var crashes = []scenario{
 	{"a crash loop gets no traffic after another service's canary", seesStagedCrash, aCrashLoopWaitsForAnotherCanary},
 	{"a crash loop gets no further than its canary step", seesStagedCrash, aCrashLoopEndsACanary},
 	{"a crash during another target's check is undone", showsPastCrashes, aCrashDuringAnotherCheckIsUndone},
+	// A web app's rollout would outlast the crashes of this case.
+	{"a crash of the last target to roll out is undone", func(k Kind) bool { return showsPastCrashes(k) && k.Type != config.WebApp }, aCrashOfTheLastToRollOutIsUndone},
 	{"one crash does not undo a release", seesLaterCrash, oneCrashIsNoFailure},
 	{"a rerun finds a crash loop", showsPastCrashes, aRerunFindsACrashLoop},
 	{"a rollback is not stopped by a crash loop", showsPastCrashes, aRollbackLeavesACrashLoop},
@@ -99,6 +101,22 @@ func aCrashDuringAnotherCheckIsUndone(f *fixture) {
 	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n    %s\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct), passingWatch)
 	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Apply, f.crashInWatch(time.Minute, sim.Crashes{UpFor: 40 * time.Second}), atEvent("watching at 100%", func() {
 		time.AfterFunc(28*time.Second, func() { f.World.Crash("other", "v2", sim.Crashes{Once: true}) })
+	})))
+}
+
+// With no watch, the target that ends its rollout last needs no check, until the other's has waited.
+func aCrashOfTheLastToRollOutIsUndone(f *fixture) {
+	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct))
+	var slowed atomic.Bool
+	f.World.Intercept(func(call sim.Call) sim.Fault {
+		if call.Resource == app && f.changesWhatRuns(call) && !slowed.Swap(true) {
+			time.Sleep(20 * time.Second)
+		}
+		return sim.NoFault
+	})
+	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Apply, atEvent("rolling out", func() {
+		time.AfterFunc(18*time.Second, func() { f.World.Crash("other", "v2", sim.Crashes{Once: true}) })
+		time.AfterFunc(time.Minute, func() { f.World.Crash(app, "v2", sim.Crashes{UpFor: 40 * time.Second}) })
 	})))
 }
 
