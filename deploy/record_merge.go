@@ -63,7 +63,7 @@ func (u RecordUpdate) entryOnto(address string, theirs RecordEntry) RecordEntry 
 // The first run says whether its version stays, and the second keeps what is pending or staged.
 func (u RecordUpdate) overUnfinished(address string, theirs RecordEntry) (_ RecordEntry, ok bool) {
 	loaded, begun, ours, live := u.Loaded[address], u.Begun[address], u.Ended[address], u.Live[address]
-	first := begun.state() == releasing && begun.Pending != begun.Version &&
+	first := begun.state() == releasing && begun.Pending != begun.Version && !theirs.sameRelease(loaded) &&
 		theirs.Version == begun.Pending && theirs.state() != rollingBack && theirs.Pending+theirs.Staged != ""
 	second := loaded.state() == releasing && loaded.Pending != loaded.Version
 	switch {

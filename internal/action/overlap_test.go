@@ -306,3 +306,24 @@ func TestStagingAnotherBuildOfTheSameTagSaysWhoseItReplaces(t *testing.T) {
 		s.ExpectText(s.Run(bob, command("stage")).Expect(0, deploy.Staged).Summary, "another revision of v2 takes the place of the staged v2", "by ann")
 	})
 }
+
+// The second killed run began from the first's unfinished release. No other run writes while the third goes back to that.
+func TestAReleaseSettlesWhatKilledRunsLeftPending(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "${live}"))
+		s.Run(push, tst)
+		for _, version := range []string{"v2", "v3"} {
+			s.NewJob()
+			step := s.Start(push, join(tst, with{"set": "site=" + version}))
+			time.Sleep(rollout / 2)
+			inprocess.KillStep(s, step)
+			time.Sleep(5 * rollout)
+			s.ExpectServing("site", version)
+		}
+		s.Run(push, join(tst, with{"set": "site=v2"})).Expect(0, deploy.Released)
+		refused := s.Run(push, join(tst, with{"set": "site=missing"})).Result()
+		if entry := refused.Record["ecs/site"]; entry.Version != "v2" || !entry.Settled() || entry.Unconfirmed {
+			t.Errorf("the entry is %+v", entry)
+		}
+	})
+}
