@@ -192,3 +192,50 @@ func TestARevisionThatWasDeactivatedIsNotReleased(t *testing.T) {
 		r.ExpectServing("site", "v1")
 	})
 }
+
+// A live revision reads Activating while it wakes from zero replicas, and in a crash loop that the release was to mend.
+func TestAnUndoDoesNotWaitForARevisionThatKeptItsTraffic(t *testing.T) {
+	for name, strategy := range map[string]string{
+		"staged": "{ type: blue-green, smoke: ['false'] }",
+		"canary": "{ type: canary, steps: [20], watch: { for: 20s, probes: ['false'] } }",
+	} {
+		t.Run(name, func(t *testing.T) {
+			on(t, sidedApp, func(t *testing.T, r *bench, configure func(...string)) {
+				release(r, "v2")
+				r.Cloud.Report("site", "v2", "Activating")
+				configure("strategy: " + strategy)
+				r.Run(deploy.Apply, version("v3"), func(request *deploy.Request) { request.Timeout = time.Minute })
+				if failed := r.Cloud.Revisions("site")[2]; failed.Weight > 0 || failed.Active {
+					t.Errorf("the revision that failed is left as %+v\n%s", failed, r.Describe(nil))
+				}
+			})
+		})
+	}
+}
+
+func TestAnUndoWaitsForARevisionThatItHasActivated(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, configure func(...string)) {
+		r.World.Rollout = time.Minute
+		r.Expect(deploy.Staged, deploy.Stage, version("v2"))
+		r.Cloud.Deactivate("site", r.Cloud.Revisions("site")[0].Name)
+		expectTarget(r, r.Run(deploy.Abort), deploy.Restored, "v1")
+		r.ExpectServing("site", "v1")
+	})
+}
+
+// `traffic --to` and `rollback` go by the idle label.
+func TestAHotfixDuringAStageLeavesNoLabelOnWhatNeverServed(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
+		release(r, "v2")
+		r.World.Push("v4")
+		result := r.Run(deploy.Apply, version("v3"), func(request *deploy.Request) {
+			request.OnEvent = func(event deploy.Event) {
+				if event.Action == "staged" {
+					r.Cloud.PatchContainer("site", 0, fmt.Sprintf(`{"image": "%s/site:v4"}`, r.Cloud.Registry()))
+				}
+			}
+		})
+		expectTarget(r, result, deploy.Overtaken, "v2")
+		expectRevisions(r, "v1 blue inactive", "v2 green 100", "v3 inactive", "v4")
+	})
+}

@@ -15,6 +15,7 @@ var overlaps = []scenario{
 	{"a release that ends during a failing one stays finished", stages, aReleaseThatEndsDuringAFailingOneStaysFinished},
 	{"a release that is undone beside a stage is no drift", stages, aReleaseUndoneBesideAStageIsNoDrift},
 	{"a switch stands beside another run's stage", func(k Kind) bool { return k.Stages && !k.stagesOne }, aSwitchStandsBesideAnotherRunsStage},
+	{"an undo gives no traffic to another run's stage", stages, anUndoGivesNoTrafficToAnotherRunsStage},
 	{"a loser's late undo takes no traffic back", func(k Kind) bool { return k.Labels }, aLosersLateUndoTakesNoTrafficBack},
 	{"a late tidying lets no untested version through", stages, aLateTidyingLetsNoUntestedVersionThrough},
 	{"a late write does not make an old version live in a report", always, aLateWriteMakesNoOldVersionLiveInAReport},
@@ -69,6 +70,21 @@ func aSwitchStandsBesideAnotherRunsStage(f *fixture) {
 	settle()
 	serving := f.Cloud.Inspect(app).Serving
 	f.check(staged.Load() && serving["v2"] == 100, result, "%v serves", serving)
+}
+
+// The abort stops the version that the first run is to go back to, as the end of another release would.
+func anUndoGivesNoTrafficToAnotherRunsStage(f *fixture) {
+	f.service(config.BlueGreen, "strategy: { watch: { for: 20s, probes: ["+deadSmoke+"] } }")
+	f.World.Push("v4")
+	f.Traffic(10, app)
+	result := f.Expect(deploy.Failed, deploy.Apply, version("v2"), atEvent("serving 100%", func() {
+		time.Sleep(10 * time.Second)
+		f.Expect(deploy.Staged, deploy.Stage, version("v3"))
+		f.Run(deploy.Abort)
+		f.Expect(deploy.Staged, deploy.Stage, version("v4"))
+	}))
+	settle()
+	f.check(f.Served(app, "v4") == 0, result, "a version that nobody promoted answered production requests")
 }
 
 // heldWrite holds the next write after arm, until land.

@@ -21,6 +21,7 @@ func (v *view) stopped(name string) bool {
 
 // displaced returns the revision of another run that had finished before a write of ours took its traffic away, or nil.
 // Only a finished release deactivates the revision that served, and this rollout does that only once it has all traffic.
+// An abort may too, so a revision that still has a label is not displaced but staged: our write would have removed the label.
 func (r *staged) displaced(v *view) *revision {
 	latest, old := v.latest(), v.revisions[r.previous]
 	switch {
@@ -28,7 +29,7 @@ func (r *staged) displaced(v *view) *revision {
 		return nil
 	case v.stopped(latest.Name):
 		return latest
-	case !old.Active && latest.Active && latest.healthy() && v.routes().Share(latest.Name) == 0 && !r.tidying:
+	case !old.Active && latest.Active && latest.healthy() && v.routes().Share(latest.Name) == 0 && v.labelOf(latest.Name) == "" && !r.tidying:
 		return latest
 	}
 	return nil
@@ -52,8 +53,8 @@ func (r *staged) switchedBeforeOtherStage(v *view) bool {
 	return switched && overtaken != nil && v.LatestRevisionName != r.next && v.labelOf(v.LatestRevisionName) != ""
 }
 
-// withdraw is the undo of a rollout that has no traffic, and has lost the template. It leaves the labels,
-// since a write of them holds the weights too, and could land after the other writer's switch.
+// withdraw is the undo of a rollout that has no traffic, and has lost the template to another run's stage. It leaves
+// the labels, since a write of them holds the weights too, and could land after that run's switch.
 func (r *staged) withdraw(ctx context.Context, v *view, overtaken error) (deploy.Progress, error) {
 	progress, err := r.deactivate(ctx, v, v.unused(func(other *revision, _ string) bool {
 		return other.Name != r.previous && r.has(other.Template, r.want) && !r.has(other.Template, r.old)

@@ -18,7 +18,8 @@ type rollout struct {
 	*updater
 	// previous served when planning, and next is to serve. Either may be "".
 	previous, next string
-	forcedRevision bool // Azure has accepted a patch that only forces a revision
+	forcedRevision bool     // Azure has accepted a patch that only forces a revision
+	activated      []string // the revisions that it has started again
 }
 
 // forcedSuffix matches the revision suffixes that namedChange makes.
@@ -68,6 +69,7 @@ func (r *rollout) setActive(ctx context.Context, target *revision, active bool) 
 	verb, doing := "deactivate", "deactivating"
 	if active {
 		verb, doing = "activate", "activating"
+		r.activated = append(r.activated, target.Name)
 	}
 	_, err := r.writer.Write(ctx, r.api.Call(http.MethodPost, "revisions/"+verb+"/action", "revisions", target.Name, verb), nil)
 	if err == nil || arm.ErrorIn(err).Code == "RevisionAlreadyInRequestedState" {

@@ -239,13 +239,13 @@ func (r *staged) Undo(ctx context.Context) (deploy.Progress, error) {
 	if old == nil {
 		return progress, errors.New("the previous revision no longer exists")
 	}
-	if v.routes().Share(old.Name) == 0 || !old.Active || old.starting() {
+	if v.routes().Share(old.Name) == 0 || !old.Active || old.starting() && slices.Contains(r.activated, old.Name) {
 		if progress, err = r.startRevision(ctx, v, old); !progress.Done {
 			return progress, err
 		}
 	}
 	due, overtaken := r.templateDue(v.resource)
-	if overtaken != nil && v.routes().AllOn(old.Name) {
+	if overtaken != nil && v.routes().AllOn(old.Name) && forcedSuffix.MatchString(v.Template.RevisionSuffix) {
 		return r.withdraw(ctx, v, overtaken)
 	}
 	wanted := v.traffic().Reassign().With("", r.idleLabel, 0)
