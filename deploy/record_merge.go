@@ -41,7 +41,7 @@ func (u RecordUpdate) Onto(stored Record) Record {
 }
 
 func (u RecordUpdate) entryOnto(address string, theirs RecordEntry) RecordEntry {
-	loaded, ours := u.Loaded[address], u.Ended[address]
+	loaded, ours := u.Loaded[address], u.endedEntry(address)
 	if entry, ok := u.overUnfinished(address, theirs); ok {
 		return entry
 	}
@@ -59,10 +59,20 @@ func (u RecordUpdate) entryOnto(address string, theirs RecordEntry) RecordEntry 
 	return theirs
 }
 
+// endedEntry is the run's own last entry. The undo of a killed run knows only the begun one, in
+// which the release that it began from looks finished. That release is for its own run to finish.
+func (u RecordUpdate) endedEntry(address string) RecordEntry {
+	loaded, begun, ended := u.Loaded[address], u.Begun[address], u.Ended[address]
+	if begun.Unconfirmed && begun.Version == loaded.Pending && ended.sameRelease(begun.Undone()) {
+		return loaded
+	}
+	return ended
+}
+
 // overUnfinished is the entry where one run began from the other's version while that one was still watching it.
 // The first run says whether its version stays, and the second keeps what is pending or staged.
 func (u RecordUpdate) overUnfinished(address string, theirs RecordEntry) (_ RecordEntry, ok bool) {
-	loaded, begun, ours, live := u.Loaded[address], u.Begun[address], u.Ended[address], u.Live[address]
+	loaded, begun, ours, live := u.Loaded[address], u.Begun[address], u.endedEntry(address), u.Live[address]
 	first := begun.state() == releasing && begun.Pending != begun.Version && !theirs.sameRelease(loaded) &&
 		theirs.Version == begun.Pending && theirs.state() != rollingBack && theirs.Pending+theirs.Staged != ""
 	second := loaded.state() == releasing && loaded.Pending != loaded.Version

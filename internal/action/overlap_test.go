@@ -327,3 +327,24 @@ func TestAReleaseSettlesWhatKilledRunsLeftPending(t *testing.T) {
 		}
 	})
 }
+
+func TestThePostStepOfALaterRunLeavesTheLastReleaseToRollBack(t *testing.T) {
+	platforms["gcp"].test(t, true, func(t *testing.T, s *runner.Shop) {
+		s.Create(sim.Resource{Type: platforms["gcp"].service, Name: "api"})
+		push := s.Merge(s.Service("site", "${live}", "strategy: { type: blue-green, watch: { for: 5m, probes: ['true'] } }"), s.Service("api", "${live}"))
+		s.Run(push, join(tst, with{"set": "api=v2"})).Expect(0, deploy.Released)
+		s.NewJob()
+		first := s.Start(push, join(tst, with{"only": "site", "set": "site=v2"}))
+		time.Sleep(time.Minute)
+		s.NewJob()
+		second := s.Start(push, join(tst, with{"only": "site", "set": "site=v3"}))
+		time.Sleep(rollout / 2)
+		inprocess.KillStep(s, second)
+		second.Post()
+		first.Wait().Expect(0, deploy.Released)
+
+		s.Run(push, rollback).Expect(0, deploy.Released)
+		s.ExpectServing("site", "v1")
+		s.ExpectServing("api", "v2")
+	})
+}
