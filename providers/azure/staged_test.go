@@ -239,3 +239,21 @@ func TestAHotfixDuringAStageLeavesNoLabelOnWhatNeverServed(t *testing.T) {
 		expectRevisions(r, "v1 blue inactive", "v2 green 100", "v3 inactive", "v4")
 	})
 }
+
+func TestAnOvertakenRunWaitsForWhatTheOtherHasActivated(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
+		result := r.Run(deploy.Apply, version("v2"), func(request *deploy.Request) {
+			request.OnEvent = func(event deploy.Event) {
+				if event.Action == "staged" {
+					r.Expect(deploy.Staged, deploy.Stage, version("v3"))
+					r.Cloud.Report("site", "v1", "Activating")
+					time.AfterFunc(20*time.Second, func() { r.Cloud.Report("site", "v1", "Running") })
+				}
+			}
+		})
+		expectTarget(r, result, deploy.Overtaken, "v1")
+		if serving := r.Cloud.Inspect("site").Serving; serving["v1"] != 100 {
+			t.Errorf("v1 is reported as live while %v serves", serving)
+		}
+	})
+}
