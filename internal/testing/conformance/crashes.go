@@ -32,8 +32,7 @@ var crashes = []scenario{
 	{"a crash loop gets no traffic after another service's canary", seesStagedCrash, aCrashLoopWaitsForAnotherCanary},
 	{"a crash loop gets no further than its canary step", seesStagedCrash, aCrashLoopEndsACanary},
 	{"a crash during another target's check is undone", showsPastCrashes, aCrashDuringAnotherCheckIsUndone},
-	// A web app's rollout would outlast the crashes of this case.
-	{"a crash of the last target to roll out is undone", func(k Kind) bool { return showsPastCrashes(k) && k.Type != config.WebApp }, aCrashOfTheLastToRollOutIsUndone},
+	{"a crash of the last target to roll out is undone", func(k Kind) bool { return showsPastCrashes(k) && !k.slowHandover }, aCrashOfTheLastToRollOutIsUndone},
 	{"one crash does not undo a release", seesLaterCrash, oneCrashIsNoFailure},
 	{"a rerun finds a crash loop", showsPastCrashes, aRerunFindsACrashLoop},
 	{"a rollback is not stopped by a crash loop", showsPastCrashes, aRollbackLeavesACrashLoop},

@@ -33,6 +33,8 @@ type Kind struct {
 	Conditional bool
 
 	stagesOne         bool          // it holds one staged version, and must be told to give it up
+	bakes             bool          // it keeps the old version running for a set time after a switch
+	slowHandover      bool          // its rollout lasts until the old instances have gone, longer than a crash loop takes to show
 	keepsPackage      bool          // the platform has its own copy of an earlier package
 	followsItsAddress bool          // the platform runs whatever package is at an address, so no build can be pinned
 	forgetsCrashes    bool          // the platform shows no crash once the instance has been replaced
@@ -42,7 +44,7 @@ type Kind struct {
 
 // Kinds lists every form of every target type. The first of each cloud is its web service.
 var Kinds = []Kind{
-	{Cloud: config.AWS, Type: config.ECS, Env: true, Containers: true, Stages: true, TestURL: true, SeesCrash: true, History: true, Tasks: true, ErrorRate: true, Latency: true, SeesLaterCrash: true, Restarts: true, stagesOne: true},
+	{Cloud: config.AWS, Type: config.ECS, Env: true, Containers: true, Stages: true, TestURL: true, SeesCrash: true, History: true, Tasks: true, ErrorRate: true, Latency: true, SeesLaterCrash: true, Restarts: true, stagesOne: true, bakes: true},
 	{Cloud: config.AWS, Type: config.ECS, Variant: "worker", Env: true, Containers: true, SeesCrash: true, History: true, Tasks: true, SeesLaterCrash: true, Restarts: true},
 	{Cloud: config.AWS, Type: config.ECSTask, Env: true, Containers: true, Job: true, History: true, Tasks: true},
 	{Cloud: config.AWS, Type: config.Lambda, Env: true, Package: true, History: true, ErrorRate: true, Latency: true, Conditional: true, Restarts: true, keepsPackage: true},
@@ -59,7 +61,7 @@ var Kinds = []Kind{
 	{Cloud: config.Azure, Type: config.FunctionApp, Package: true, ErrorRate: true, Latency: true, SeesLaterCrash: true, Restarts: true, followsItsAddress: true, forgetsCrashes: true, extraSilence: time.Minute, sweptRollout: 900 * time.Millisecond},
 	{Cloud: config.Azure, Type: config.FunctionApp, Variant: "flex", Package: true, SeesCrash: true, History: true, SeesLaterCrash: true, Restarts: true, forgetsCrashes: true, extraSilence: time.Minute, sweptRollout: 900 * time.Millisecond},
 	// A web app's release and its undo each wait for the old container to go.
-	{Cloud: config.Azure, Type: config.WebApp, Env: true, SeesCrash: true, ErrorRate: true, Latency: true, SeesLaterCrash: true, Restarts: true, extraSilence: 80 * time.Second},
+	{Cloud: config.Azure, Type: config.WebApp, Env: true, SeesCrash: true, ErrorRate: true, Latency: true, SeesLaterCrash: true, Restarts: true, slowHandover: true, extraSilence: 80 * time.Second},
 }
 
 func (k Kind) String() string { return strings.TrimSuffix(string(k.Type)+"+"+k.Variant, "+") }

@@ -25,7 +25,7 @@ var records = []scenario{
 	{"an undo obeys the lock", func(k Kind) bool { return !k.Package }, anUndoObeysTheLock},
 	{"a failed release goes back to the locked build", func(k Kind) bool { return !k.Package }, aFailedReleaseGoesBackToTheLockedBuild(config.Direct)},
 	{"a failed switch goes back to the locked build", func(k Kind) bool { return !k.Package && k.Stages && k.showsItsBuild() }, aFailedReleaseGoesBackToTheLockedBuild(config.BlueGreen)},
-	{"an undo after the bake stages the locked build", func(k Kind) bool { return k.Stages && k.Type == config.ECS }, anUndoAfterTheBakeStagesTheLockedBuild},
+	{"an undo after the bake stages the locked build", func(k Kind) bool { return k.bakes }, anUndoAfterTheBakeStagesTheLockedBuild},
 	{"an abort leaves the side that kept running", func(k Kind) bool { return !k.Package && k.Stages && k.Cloud == config.AWS }, anAbortLeavesTheSideThatKeptRunning},
 	{"a target without its locked build is stranded", func(k Kind) bool { return !k.Package && !k.showsItsBuild() }, aTargetWithoutItsLockedBuildIsStranded},
 	{"promote releases the build that stage named", func(k Kind) bool { return !k.Package }, promoteReleasesTheBuildThatStageNamed},
