@@ -129,7 +129,7 @@ func (t *target) summary(command Command) TargetResult {
 	report, state := t.report, t.progress.lastRead
 	report.Outcome, report.From = cmp.Or(t.progress.outcome, report.Outcome), t.previousVersion()
 	report.Live, report.Incoming = versionOf(state.Live), versionOf(state.Incoming)
-	if (report.Outcome == Overtaken || report.Outcome == Stranded) && state.routesToInactive() {
+	if (report.Outcome == Overtaken || report.Outcome == Stranded) && state.routesNowhere() {
 		report.Live = ""
 	}
 	report.Phase, report.Until, report.URL = state.Phase, state.Until, state.URL

@@ -75,9 +75,9 @@ func (s State) detailOfLive() string {
 	return s.Detail
 }
 
-// routesToInactive reports whether all traffic goes to a revision that cannot answer it.
-func (s State) routesToInactive() bool {
-	return slices.ContainsFunc(s.Sides, func(side Side) bool { return side.Percent == 100 && side.Inactive })
+// routesNowhere reports whether all traffic goes to a revision that cannot answer it.
+func (s State) routesNowhere() bool {
+	return slices.ContainsFunc(s.Sides, func(side Side) bool { return side.Percent == 100 && (side.Inactive || side.Starting) })
 }
 
 // Side is an entry of a target's traffic.
@@ -85,6 +85,7 @@ type Side struct {
 	Revision Revision // with Label and URL; its Env may be left out unless the label is the strategy's
 	Percent  int
 	Inactive bool
+	Starting bool // it is active, and has no instance that answers yet
 }
 
 // Revision is one version with its environment.

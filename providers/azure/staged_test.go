@@ -1,6 +1,7 @@
 package azure_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -255,5 +256,18 @@ func TestAnOvertakenRunWaitsForWhatTheOtherHasActivated(t *testing.T) {
 		if serving := r.Cloud.Inspect("site").Serving; serving["v1"] != 100 {
 			t.Errorf("v1 is reported as live while %v serves", serving)
 		}
+	})
+}
+
+func TestAnOvertakenRunDoesNotCallAStartingRevisionLive(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
+		release(r, "v2")
+		result := r.Expect(deploy.Failed, deploy.Apply, version("v1"), func(request *deploy.Request) {
+			request.OnBegin = func(context.Context, *deploy.Result) {
+				release(r, "v3")
+				r.Cloud.Report("site", "v3", "Activating")
+			}
+		})
+		expectTarget(r, result, deploy.Overtaken, "")
 	})
 }

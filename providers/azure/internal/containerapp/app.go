@@ -160,7 +160,7 @@ func (s *appSnapshot) listSides() {
 	for _, route := range s.routes() {
 		side := deploy.Side{Revision: deploy.Revision{ID: route.Revision}, Percent: route.Percent, Inactive: true}
 		if r := s.revisions[route.Revision]; r != nil {
-			side.Revision, side.Inactive = *s.show(r), !r.Active
+			side.Revision, side.Inactive, side.Starting = *s.show(r), !r.Active, r.starting()
 		}
 		side.Revision.Label = route.Label
 		if route.Label != "" {
