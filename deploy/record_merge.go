@@ -15,11 +15,17 @@ type RecordUpdate struct {
 	Live map[string]string
 }
 
-// LiveVersions returns the version that serves on each target, by address.
+// LiveVersions returns the version that serves on each target, by address. A revision that has all
+// traffic and is still starting counts, although the report names none, since the next run finds it live.
 func (result *Result) LiveVersions() map[string]string {
 	live := map[string]string{}
 	for _, target := range result.Targets {
 		live[target.Address] = target.Live
+		for _, side := range target.Sides {
+			if target.Live == "" && side.Percent == 100 && !side.Inactive {
+				live[target.Address] = side.Version
+			}
+		}
 	}
 	return live
 }

@@ -2,6 +2,7 @@ package action_test
 
 import (
 	"fmt"
+	"os"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/org/evolve-deploy/deploy"
 	"github.com/org/evolve-deploy/internal/sim"
+	"github.com/org/evolve-deploy/internal/sim/azuresim"
 	"github.com/org/evolve-deploy/internal/sim/githubsim"
+	"github.com/org/evolve-deploy/internal/testing/expect"
 	"github.com/org/evolve-deploy/internal/testing/inprocess"
 	"github.com/org/evolve-deploy/internal/testing/runner"
 )
@@ -346,5 +349,31 @@ func TestThePostStepOfALaterRunLeavesTheLastReleaseToRollBack(t *testing.T) {
 		s.Run(push, rollback).Expect(0, deploy.Released)
 		s.ExpectServing("site", "v1")
 		s.ExpectServing("api", "v2")
+	})
+}
+
+// The old revision wakes from zero replicas as it gets the traffic back, and takes longer than the run can wait.
+func TestAReleaseUndoneBesideAStageIsNoDriftWhileTheOldRevisionStarts(t *testing.T) {
+	platforms["azure"].test(t, true, func(t *testing.T, s *runner.Shop) {
+		cloud := s.Cloud.(*azuresim.Cloud)
+		push := s.Merge(s.Service("site", "${live}", "strategy: { type: blue-green, watch: { for: 5m, probes: ['true'] } }"))
+		s.Run(push, tst)
+		s.NewJob()
+		first := s.Start(push, join(tst, with{"set": "site=v2"}))
+		time.Sleep(time.Minute)
+		s.Run(push, join(command("stage"), with{"set": "site=v3"})).Expect(0, deploy.Staged)
+		s.World.Intercept(func(call sim.Call) sim.Fault {
+			if call.Op == "app.Patch" {
+				cloud.Report("site", "v1", "Activating")
+			}
+			return sim.NoFault
+		})
+		expect.NoError(t, first.Process.Signal(os.Interrupt))
+		first.Wait().Expect(1, deploy.Failed)
+		cloud.Report("site", "v1", "Running")
+		if serving := cloud.Inspect("site").Serving; serving["v1"] != 100 {
+			t.Fatalf("%v serves", serving)
+		}
+		s.Run(push, drift).Expect(0, deploy.Unchanged)
 	})
 }
