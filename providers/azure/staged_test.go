@@ -271,3 +271,18 @@ func TestAnOvertakenRunDoesNotCallAStartingRevisionLive(t *testing.T) {
 		expectTarget(r, result, deploy.Overtaken, "")
 	})
 }
+
+func TestAnOvertakenRunStopsItsRevisionBeforeItWaitsForTheLiveOne(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
+		r.Expect(deploy.Failed, deploy.Apply, version("v2"), func(request *deploy.Request) {
+			request.Timeout = time.Minute
+			request.OnEvent = func(event deploy.Event) {
+				if event.Action == "staged" {
+					r.Expect(deploy.Staged, deploy.Stage, version("v3"))
+					r.Cloud.Report("site", "v1", "Activating")
+				}
+			}
+		})
+		expectRevisions(r, "v1 blue 100", "v2 inactive", "v3 green")
+	})
+}

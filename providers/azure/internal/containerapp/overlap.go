@@ -56,16 +56,9 @@ func (r *staged) switchedBeforeOtherStage(v *view) bool {
 // withdraw is the undo of a rollout that has no traffic, and has lost the template to another run's stage. It leaves
 // the labels, since a write of them holds the weights too, and could land after that run's switch.
 func (r *staged) withdraw(ctx context.Context, v *view, overtaken error) (deploy.Progress, error) {
-	if old := v.revisions[r.previous]; old.starting() { // that run may have activated it again, and the report is to name what serves
-		return r.startRevision(ctx, v, old)
-	}
-	progress, err := r.deactivate(ctx, v, v.unused(func(other *revision, _ string) bool {
+	return r.endUndo(ctx, v, overtaken, v.unused(func(other *revision, _ string) bool {
 		return other.Name != r.previous && r.has(other.Template, r.want) && !r.has(other.Template, r.old)
 	}))
-	if progress.Done {
-		return deploy.Progress{}, overtaken
-	}
-	return progress, err
 }
 
 // reactivate is the step that starts a revision again, if it got traffic just before this rollout deactivated it.

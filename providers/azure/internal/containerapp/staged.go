@@ -269,3 +269,18 @@ func (r *staged) Undo(ctx context.Context) (deploy.Progress, error) {
 	}
 	return progress, err
 }
+
+// endUndo deactivates leftovers, and then waits while the previous revision starts, since the report is to name what serves.
+// Another run may have activated it. The wait comes last, since a crash loop can read as starting until the timeout.
+func (r *staged) endUndo(ctx context.Context, v *view, overtaken error, leftovers []*revision) (deploy.Progress, error) {
+	progress, err := r.deactivate(ctx, v, leftovers)
+	switch old := v.revisions[r.previous]; {
+	case !progress.Done:
+		return progress, err
+	case old.starting() && !old.failed(): // the last read reports one that has failed
+		return r.startRevision(ctx, v, old)
+	case overtaken != nil:
+		return deploy.Progress{}, overtaken
+	}
+	return progress, err
+}
