@@ -286,3 +286,16 @@ func TestAnOvertakenRunStopsItsRevisionBeforeItWaitsForTheLiveOne(t *testing.T) 
 		expectRevisions(r, "v1 blue 100", "v2 inactive", "v3 green")
 	})
 }
+
+func TestAnUndoWaitsForARevisionThatAKilledOneHasActivated(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
+		r.World.Rollout = time.Minute
+		r.Expect(deploy.Staged, deploy.Stage, version("v2"))
+		r.Cloud.Deactivate("site", r.Cloud.Revisions("site")[0].Name)
+		r.Kill(rig.AfterCall(rig.Op("app.Activate")), deploy.Abort)
+		expectTarget(r, r.Run(deploy.Abort), deploy.Restored, "v1")
+		if serving := r.Cloud.Inspect("site").Serving; serving["v1"] != 100 {
+			t.Errorf("v1 is reported as restored while %v serves", serving)
+		}
+	})
+}

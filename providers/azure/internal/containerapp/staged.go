@@ -264,10 +264,7 @@ func (r *staged) Undo(ctx context.Context) (deploy.Progress, error) {
 	if due {
 		return r.patch(ctx, v.resource, "restoring the template", r.goalChange(v.resource))
 	}
-	if progress, err = r.deactivate(ctx, v, r.leftovers(v, old)); progress.Done && overtaken != nil {
-		return deploy.Progress{}, overtaken
-	}
-	return progress, err
+	return r.endUndo(ctx, v, overtaken, r.leftovers(v, old))
 }
 
 // endUndo deactivates leftovers, and then waits while the previous revision starts, since the report is to name what serves.
