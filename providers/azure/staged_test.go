@@ -299,3 +299,22 @@ func TestAnUndoWaitsForARevisionThatAKilledOneHasActivated(t *testing.T) {
 		}
 	})
 }
+
+// Such a stage writes no template, so its revision has no suffix of the tool's.
+func TestAnUndoLeavesTheLabelOnAHotfixThatAnotherRunHasStaged(t *testing.T) {
+	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
+		release(r, "v2")
+		r.World.Push("v4")
+		result := r.Run(deploy.Apply, version("v3"), func(request *deploy.Request) {
+			request.OnEvent = func(event deploy.Event) {
+				if event.Action == "staged" {
+					r.Cloud.PatchContainer("site", 0, `{"image": "`+r.Cloud.Registry()+`/site:v4"}`)
+					time.Sleep(time.Minute)
+					r.Expect(deploy.Staged, deploy.Stage, version("v4"))
+				}
+			}
+		})
+		expectTarget(r, result, deploy.Overtaken, "v2")
+		expectRevisions(r, "v1 inactive", "v2 green 100", "v3 inactive", "v4 blue")
+	})
+}

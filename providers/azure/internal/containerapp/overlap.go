@@ -53,6 +53,14 @@ func (r *staged) switchedBeforeOtherStage(v *view) bool {
 	return switched && overtaken != nil && v.LatestRevisionName != r.next && v.labelOf(v.LatestRevisionName) != ""
 }
 
+// stagedOver reports whether the writer that took the template is a run that has staged, and not a hotfix alone.
+// A run that stages a revision which exists already writes no suffix, and only gives it the idle label.
+func (r *staged) stagedOver(v *view) bool {
+	holder := v.revisions[v.routes().Labelled(r.idleLabel).Revision]
+	labelledByOther := holder != nil && holder.Name != r.idleRevision && !r.has(holder.Template, r.want)
+	return labelledByOther || forcedSuffix.MatchString(v.Template.RevisionSuffix)
+}
+
 // withdraw is the undo of a rollout that has no traffic, and has lost the template to another run's stage. It leaves
 // the labels, since a write of them holds the weights too, and could land after that run's switch.
 func (r *staged) withdraw(ctx context.Context, v *view, overtaken error) (deploy.Progress, error) {

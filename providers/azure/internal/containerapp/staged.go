@@ -245,7 +245,7 @@ func (r *staged) Undo(ctx context.Context) (deploy.Progress, error) {
 		}
 	}
 	due, overtaken := r.templateDue(v.resource)
-	if overtaken != nil && v.routes().AllOn(old.Name) && forcedSuffix.MatchString(v.Template.RevisionSuffix) {
+	if overtaken != nil && v.routes().AllOn(old.Name) && r.stagedOver(v) {
 		return r.withdraw(ctx, v, overtaken)
 	}
 	wanted := v.traffic().Reassign().With("", r.idleLabel, 0)
