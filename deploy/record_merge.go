@@ -86,7 +86,7 @@ func (u RecordUpdate) overUnfinished(address string, theirs RecordEntry) (_ Reco
 	case first && live == begun.Version && ours.Settled(), first && theirs.Unconfirmed && ours.Completes(begun):
 		return theirs.over(ours), true
 	case !second:
-	case ours.Unconfirmed && theirs.Completes(loaded): // the first has ended since this one read the record
+	case ours.Unconfirmed && ours.Version == loaded.Pending && theirs.Completes(loaded): // the first has ended since this one read the record
 		return ours.over(theirs), true
 	case !ours.sameRelease(loaded):
 	case begun.Unconfirmed && theirs.Pending == begun.Pending && !theirs.Unconfirmed: // the first has ended, and this one changed nothing

@@ -377,3 +377,31 @@ func TestAReleaseUndoneBesideAStageIsNoDriftWhileTheOldRevisionStarts(t *testing
 		s.Run(push, drift).Expect(0, deploy.Unchanged)
 	})
 }
+
+// The second run began from a killed release. It ends while a third, which read its entry, has yet to begin.
+func TestARunThatFailsLeavesNothingPendingOnAReleaseThatFollowedAKilledOne(t *testing.T) {
+	inShop(t, func(t *testing.T, s *runner.Shop) {
+		push := s.Merge(s.Service("site", "${live}", "strategy: { watch: { for: 2m, probes: ['true'] } }"))
+		s.Run(push, tst)
+		s.NewJob()
+		killed := s.Start(push, join(tst, with{"set": "site=v2"}))
+		time.Sleep(time.Minute)
+		inprocess.KillStep(s, killed)
+		s.NewJob()
+		second := s.Start(push, join(tst, with{"set": "site=v3"}))
+		time.Sleep(2*time.Minute + rollout - 5*time.Second)
+		var held atomic.Bool
+		s.World.Intercept(func(call sim.Call) sim.Fault {
+			if call.Resource == "site" && !held.Swap(true) {
+				time.Sleep(14 * time.Second)
+			}
+			return sim.NoFault
+		})
+		s.Run(push, join(tst, with{"set": "site=crash"})).Expect(1, deploy.Failed)
+		second.Wait().Expect(0, deploy.Released)
+		refused := s.Run(push, join(tst, with{"set": "site=missing"})).Result()
+		if entry := refused.Record["ecs/site"]; entry.Version != "v3" || !entry.Settled() {
+			t.Errorf("the entry is %+v", entry)
+		}
+	})
+}
