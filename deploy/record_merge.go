@@ -65,8 +65,9 @@ func (u RecordUpdate) entryOnto(address string, theirs RecordEntry) RecordEntry 
 	return theirs
 }
 
-// endedEntry is the run's own last entry. The undo of a killed run knows only the begun one, in
-// which the release that it began from looks finished. That release is for its own run to finish.
+// endedEntry is the entry that the run ended with. Say that it loaded "v1, releasing v2", began "v2, releasing v3",
+// and was killed. Its undo sees only the begun entry, and ends with a settled v2. But only the run of v2
+// may settle that, so the loaded entry takes its place.
 func (u RecordUpdate) endedEntry(address string) RecordEntry {
 	loaded, begun, ended := u.Loaded[address], u.Begun[address], u.Ended[address]
 	if begun.Unconfirmed && begun.Version == loaded.Pending && ended.sameRelease(begun.Undone()) {

@@ -20,8 +20,8 @@ func (v *view) stopped(name string) bool {
 }
 
 // displaced returns the revision of another run that had finished before a write of ours took its traffic away, or nil.
-// Only a finished release deactivates the revision that served, and this rollout does that only once it has all traffic.
-// An abort may too, so a revision that still has a label is not displaced but staged: our write would have removed the label.
+// The sign is that someone else has deactivated the previous revision, as a finished release does. Since an abort can do that
+// too, the latest revision must also have no label: a late write of ours would have removed it, and a stage still has its own.
 func (r *staged) displaced(v *view) *revision {
 	latest, old := v.latest(), v.revisions[r.previous]
 	switch {
