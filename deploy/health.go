@@ -15,6 +15,7 @@ type HealthChecker interface {
 	// HealthCheck returns a step for after Stage or Shift, which writes nothing. It is Done at once if no instance
 	// of Want has failed, or if another writer has replaced Want, which a later read reports. If one has failed,
 	// it gives the replacement RecoveryTime to stay up, and then is Done with a warning or returns a *Failure.
+	// A step that is Done may be called again, and then does not wait for the same replacement.
 	HealthCheck() func(context.Context) (Progress, error)
 }
 
@@ -43,25 +44,29 @@ func (e *executor) checkLiveHealth(ctx context.Context, targets []*target) error
 	return e.checkAllHealth(ctx, targets, func(t *target) bool { return t.service.Strategy.Watch != nil || t.mayHaveCrashed() })
 }
 
+// verdictAged reports whether the target's last verdict is from before another's wait for a replacement.
+func (t *target) verdictAged() bool { return time.Since(t.progress.healthyAt) >= RecoveryTime/2 }
+
 // checkAllHealth checks the targets that are due, and then any whose verdict has aged while another's check waited for a replacement.
+// A target that has had its wait gets no new check, or two could take turns without end. Its own check is called once more instead.
 func (e *executor) checkAllHealth(ctx context.Context, targets []*target, isDue func(*target) bool) error {
-	for due := filter(targets, isDue); len(due) > 0; due = targets {
-		if err := untilFirstError(ctx, due, e.checkHealth); err != nil {
+	targets = filter(targets, func(t *target) bool { _, ok := t.change.Rollout.(HealthChecker); return ok })
+	checks := map[*target]func(context.Context) (Progress, error){}
+	check := func(ctx context.Context, t *target) error { return e.checkHealth(ctx, t, checks[t]) }
+	for due, rest := filter(targets, isDue), targets; len(due) > 0; due = rest {
+		for _, t := range rest {
+			checks[t] = t.change.Rollout.(HealthChecker).HealthCheck()
+		}
+		if err := untilFirstError(ctx, due, check); err != nil {
 			return err
 		}
-		last := slices.MaxFunc(due, func(a, b *target) int { return a.progress.healthyAt.Compare(b.progress.healthyAt) })
-		targets = filter(targets, func(t *target) bool { return last.progress.healthyAt.Sub(t.progress.healthyAt) >= RecoveryTime/2 })
+		rest = filter(rest, (*target).verdictAged)
 	}
-	return nil
+	return untilFirstError(ctx, filter(targets, (*target).verdictAged), check)
 }
 
-func (e *executor) checkHealth(ctx context.Context, t *target) error {
-	checker, ok := t.change.Rollout.(HealthChecker)
-	if !ok {
-		return nil
-	}
+func (e *executor) checkHealth(ctx context.Context, t *target, check func(context.Context) (Progress, error)) error {
 	var due time.Time
-	check := checker.HealthCheck()
 	err := e.await(ctx, t, "checking its instances", e.rolloutTimeout(t), func(calls context.Context) (Progress, error) {
 		if !pace.Sleep(ctx, time.Until(due)) {
 			return Progress{}, ctx.Err()

@@ -33,6 +33,8 @@ var crashes = []scenario{
 	{"a crash loop gets no further than its canary step", seesStagedCrash, aCrashLoopEndsACanary},
 	{"a crash during another target's check is undone", showsPastCrashes, aCrashDuringAnotherCheckIsUndone},
 	{"a crash of the last target to roll out is undone", func(k Kind) bool { return showsPastCrashes(k) && !k.slowHandover }, aCrashOfTheLastToRollOutIsUndone},
+	{"a crash after a target's own wait is undone", showsPastCrashes, aCrashAfterItsOwnWaitIsUndone},
+	{"one crash on each of two targets does not undo a release", seesLaterCrash, oneCrashOnEachTargetIsNoFailure},
 	{"one crash does not undo a release", seesLaterCrash, oneCrashIsNoFailure},
 	{"a rerun finds a crash loop", showsPastCrashes, aRerunFindsACrashLoop},
 	{"a rollback is not stopped by a crash loop", showsPastCrashes, aRollbackLeavesACrashLoop},
@@ -117,6 +119,23 @@ func aCrashOfTheLastToRollOutIsUndone(f *fixture) {
 		time.AfterFunc(18*time.Second, func() { f.World.Crash("other", "v2", sim.Crashes{Once: true}) })
 		time.AfterFunc(time.Minute, func() { f.World.Crash(app, "v2", sim.Crashes{UpFor: 40 * time.Second}) })
 	})))
+}
+
+// crashInTurn has each of two targets crash once, so that the run waits for this one's replacement and then for the other's.
+func (f *fixture) crashInTurn() rig.Option {
+	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n    %s\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct), passingWatch)
+	return atEvent("watching at 100%", func() {
+		time.AfterFunc(28*time.Second, func() { f.World.Crash(app, "v2", sim.Crashes{Once: true}) })
+		time.AfterFunc(145*time.Second, func() { f.World.Crash("other", "v2", sim.Crashes{Once: true}) })
+	})
+}
+
+func aCrashAfterItsOwnWaitIsUndone(f *fixture) {
+	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Apply, f.crashInTurn(), f.crashInWatch(3*time.Minute, sim.Crashes{UpFor: 10 * time.Second})))
+}
+
+func oneCrashOnEachTargetIsNoFailure(f *fixture) {
+	f.expectTargets(f.Expect(deploy.Released, deploy.Apply, f.crashInTurn()), deploy.Released, "v2")
 }
 
 func aRerunFindsACrashLoop(f *fixture) {

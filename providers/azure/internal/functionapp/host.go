@@ -94,12 +94,17 @@ func (h *hostCheck) sync(ctx context.Context, writer *arm.Writer) (deploy.Progre
 // HealthCheck implements deploy.HealthChecker for both kinds of rollout. Azure shows
 // no past crash, so only a host that is down now, and stays down, is a failure.
 func (s *site) HealthCheck() func(context.Context) (deploy.Progress, error) {
-	began := time.Now()
+	var downSince time.Time
 	return func(ctx context.Context) (deploy.Progress, error) {
 		switch err := s.checkFunctions(ctx); {
+		case err == nil:
+			downSince = time.Time{}
+			return done, nil
 		case !errors.Is(err, errNoFunction) && !isHostDown(err):
 			return done, err
-		case time.Since(began) > hostStartTimeout:
+		case downSince.IsZero():
+			downSince = time.Now()
+		case time.Since(downSince) > hostStartTimeout:
 			return deploy.Progress{}, &deploy.Failure{Reason: fmt.Sprintf("the host has not been up for %s: %v", hostStartTimeout, err)}
 		}
 		return waitingForHost, nil
