@@ -75,13 +75,11 @@ func TestARevisionThatStaysActivatingSaysWhy(t *testing.T) {
 		on(t, resource, func(t *testing.T, r *bench, _ func(...string)) {
 			r.World.Push(azuresim.WrongPort)
 			var progress strings.Builder
-			result := r.Expect(deploy.Failed, deploy.Apply, version(azuresim.WrongPort), func(request *deploy.Request) {
-				request.OnEvent = func(event deploy.Event) {
-					if event.Action == "rolling out" || event.Action == "staging" {
-						progress.WriteString(event.Detail)
-					}
+			result := r.Expect(deploy.Failed, deploy.Apply, version(azuresim.WrongPort), rig.OnEvent(func(event deploy.Event) {
+				if event.Action == "rolling out" || event.Action == "staging" {
+					progress.WriteString(event.Detail)
 				}
-			})
+			}))
 			expectTarget(r, result, deploy.Restored, "v1")
 			expect.Contains(t, progress.String(), "is Activating: The TargetPort 8080 does not match")
 			expect.Contains(t, result.Targets[0].Detail, "TargetPort 8080 does not match")

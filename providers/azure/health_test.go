@@ -10,6 +10,7 @@ import (
 	"github.com/org/evolve-deploy/deploy/config"
 	"github.com/org/evolve-deploy/internal/sim"
 	"github.com/org/evolve-deploy/internal/testing/expect"
+	"github.com/org/evolve-deploy/internal/testing/rig"
 )
 
 func TestAWorkerThatCrashesEveryFewMinutesIsUndone(t *testing.T) {
@@ -17,13 +18,11 @@ func TestAWorkerThatCrashesEveryFewMinutesIsUndone(t *testing.T) {
 		// Its third crash is 30 s before the watch ends, and its fourth after the two minutes that follow.
 		configure("strategy: { watch: { for: 7m10s, probes: ['true'] } }")
 		crash := sync.OnceFunc(func() { r.World.Crash("site", "v2", sim.Crashes{UpFor: 3 * time.Minute}) })
-		result := r.Expect(deploy.Failed, deploy.Apply, version("v2"), func(request *deploy.Request) {
-			request.OnEvent = func(event deploy.Event) {
-				if strings.HasPrefix(event.Action, "watching") {
-					crash()
-				}
+		result := r.Expect(deploy.Failed, deploy.Apply, version("v2"), rig.OnEvent(func(event deploy.Event) {
+			if strings.HasPrefix(event.Action, "watching") {
+				crash()
 			}
-		})
+		}))
 		expectTarget(r, result, deploy.Restored, "v1")
 		expect.Contains(t, result.Targets[0].Detail, "has restarted 3 times")
 		r.ExpectServing("site", "v1")

@@ -229,13 +229,11 @@ func TestAHotfixDuringAStageLeavesNoLabelOnWhatNeverServed(t *testing.T) {
 	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
 		release(r, "v2")
 		r.World.Push("v4")
-		result := r.Run(deploy.Apply, version("v3"), func(request *deploy.Request) {
-			request.OnEvent = func(event deploy.Event) {
-				if event.Action == "staged" {
-					r.Cloud.PatchContainer("site", 0, fmt.Sprintf(`{"image": "%s/site:v4"}`, r.Cloud.Registry()))
-				}
+		result := r.Run(deploy.Apply, version("v3"), rig.OnEvent(func(event deploy.Event) {
+			if event.Action == "staged" {
+				r.Cloud.PatchContainer("site", 0, fmt.Sprintf(`{"image": "%s/site:v4"}`, r.Cloud.Registry()))
 			}
-		})
+		}))
 		expectTarget(r, result, deploy.Overtaken, "v2")
 		expectRevisions(r, "v1 blue inactive", "v2 green 100", "v3 inactive", "v4")
 	})
@@ -243,15 +241,13 @@ func TestAHotfixDuringAStageLeavesNoLabelOnWhatNeverServed(t *testing.T) {
 
 func TestAnOvertakenRunWaitsForWhatTheOtherHasActivated(t *testing.T) {
 	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
-		result := r.Run(deploy.Apply, version("v2"), func(request *deploy.Request) {
-			request.OnEvent = func(event deploy.Event) {
-				if event.Action == "staged" {
-					r.Expect(deploy.Staged, deploy.Stage, version("v3"))
-					r.Cloud.Report("site", "v1", "Activating")
-					time.AfterFunc(20*time.Second, func() { r.Cloud.Report("site", "v1", "Running") })
-				}
+		result := r.Run(deploy.Apply, version("v2"), rig.OnEvent(func(event deploy.Event) {
+			if event.Action == "staged" {
+				r.Expect(deploy.Staged, deploy.Stage, version("v3"))
+				r.Cloud.Report("site", "v1", "Activating")
+				time.AfterFunc(20*time.Second, func() { r.Cloud.Report("site", "v1", "Running") })
 			}
-		})
+		}))
 		expectTarget(r, result, deploy.Overtaken, "v1")
 		if serving := r.Cloud.Inspect("site").Serving; serving["v1"] != 100 {
 			t.Errorf("v1 is reported as live while %v serves", serving)
@@ -274,15 +270,12 @@ func TestAnOvertakenRunDoesNotCallAStartingRevisionLive(t *testing.T) {
 
 func TestAnOvertakenRunStopsItsRevisionBeforeItWaitsForTheLiveOne(t *testing.T) {
 	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
-		r.Expect(deploy.Failed, deploy.Apply, version("v2"), func(request *deploy.Request) {
-			request.Timeout = time.Minute
-			request.OnEvent = func(event deploy.Event) {
-				if event.Action == "staged" {
-					r.Expect(deploy.Staged, deploy.Stage, version("v3"))
-					r.Cloud.Report("site", "v1", "Activating")
-				}
+		r.Expect(deploy.Failed, deploy.Apply, version("v2"), func(request *deploy.Request) { request.Timeout = time.Minute }, rig.OnEvent(func(event deploy.Event) {
+			if event.Action == "staged" {
+				r.Expect(deploy.Staged, deploy.Stage, version("v3"))
+				r.Cloud.Report("site", "v1", "Activating")
 			}
-		})
+		}))
 		expectRevisions(r, "v1 blue 100", "v2 inactive", "v3 green")
 	})
 }
@@ -305,15 +298,13 @@ func TestAnUndoLeavesTheLabelOnAHotfixThatAnotherRunHasStaged(t *testing.T) {
 	on(t, sidedApp, func(t *testing.T, r *bench, _ func(...string)) {
 		release(r, "v2")
 		r.World.Push("v4")
-		result := r.Run(deploy.Apply, version("v3"), func(request *deploy.Request) {
-			request.OnEvent = func(event deploy.Event) {
-				if event.Action == "staged" {
-					r.Cloud.PatchContainer("site", 0, `{"image": "`+r.Cloud.Registry()+`/site:v4"}`)
-					time.Sleep(time.Minute)
-					r.Expect(deploy.Staged, deploy.Stage, version("v4"))
-				}
+		result := r.Run(deploy.Apply, version("v3"), rig.OnEvent(func(event deploy.Event) {
+			if event.Action == "staged" {
+				r.Cloud.PatchContainer("site", 0, `{"image": "`+r.Cloud.Registry()+`/site:v4"}`)
+				time.Sleep(time.Minute)
+				r.Expect(deploy.Staged, deploy.Stage, version("v4"))
 			}
-		})
+		}))
 		expectTarget(r, result, deploy.Overtaken, "v2")
 		expectRevisions(r, "v1 inactive", "v2 green 100", "v3 inactive", "v4 blue")
 	})

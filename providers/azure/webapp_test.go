@@ -110,13 +110,11 @@ func TestAWebAppThatDoesNotRestartByItselfIsRestarted(t *testing.T) {
 func TestAStartFromBeforeIsNotTakenForTheReleases(t *testing.T) {
 	on(t, webApp, func(t *testing.T, r *bench, _ func(...string)) {
 		r.World.Rollout = 10 * time.Second
-		result := r.Expect(deploy.Failed, deploy.Apply, version(sim.Crash), func(request *deploy.Request) {
-			request.OnEvent = func(deploy.Event) {
-				if r.Cloud.Inspect("site").DeclaredSize == 1 {
-					r.Cloud.Resize("site", 2)
-				}
+		result := r.Expect(deploy.Failed, deploy.Apply, version(sim.Crash), rig.OnEvent(func(deploy.Event) {
+			if r.Cloud.Inspect("site").DeclaredSize == 1 {
+				r.Cloud.Resize("site", 2)
 			}
-		})
+		}))
 		expectTarget(r, result, deploy.Restored, "v1")
 	}, azuresim.SlowRestart)
 }

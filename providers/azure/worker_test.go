@@ -61,13 +61,11 @@ func expectUndoneAfterCrash(r *bench, configure func(...string), reason string, 
 	r.T.Helper()
 	configure("strategy: { watch: { for: 1m, probes: ['true'] } }")
 	crash = sync.OnceFunc(crash)
-	result := r.Expect(deploy.Failed, deploy.Apply, version("v2"), func(request *deploy.Request) {
-		request.OnEvent = func(event deploy.Event) {
-			if strings.HasPrefix(event.Action, "watching") {
-				crash()
-			}
+	result := r.Expect(deploy.Failed, deploy.Apply, version("v2"), rig.OnEvent(func(event deploy.Event) {
+		if strings.HasPrefix(event.Action, "watching") {
+			crash()
 		}
-	})
+	}))
 	expectTarget(r, result, deploy.Restored, "v1")
 	expect.Contains(r.T, result.Targets[0].Detail, "has failed since", reason)
 	r.ExpectServing("site", "v1")

@@ -32,14 +32,12 @@ func TestBlueGreenWritesTheTemplateAndTheSwitch(t *testing.T) {
 
 // terraformOnceStaged has Terraform make a revision when the new one is staged, and holds the release up for a while.
 func (b bench) terraformOnceStaged(hold time.Duration) rig.Option {
-	return func(request *deploy.Request) {
-		request.OnEvent = func(event deploy.Event) {
-			if event.Action == "staged" {
-				b.Cloud.Resize("site", 2)
-				time.Sleep(hold)
-			}
+	return rig.OnEvent(func(event deploy.Event) {
+		if event.Action == "staged" {
+			b.Cloud.Resize("site", 2)
+			time.Sleep(hold)
 		}
-	}
+	})
 }
 
 func TestSmokeChecksOfAnotherRevisionDoNotCount(t *testing.T) {

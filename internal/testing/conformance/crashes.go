@@ -51,14 +51,11 @@ const passingWatch = "strategy: { watch: { for: 30s, probes: ['true'] } }"
 // atEvent runs act when a run first reports an action of the target.
 func atEvent(action string, act func()) rig.Option {
 	act = sync.OnceFunc(act)
-	return func(request *deploy.Request) {
-		onEvent := request.OnEvent
-		request.OnEvent = func(event deploy.Event) {
-			if onEvent(event); event.Action == action && strings.HasSuffix(event.Subject, app) {
-				act()
-			}
+	return onEventOfApp(func(event deploy.Event) {
+		if event.Action == action {
+			act()
 		}
-	}
+	})
 }
 
 // crashInWatch has v2 begin to crash a while after its watch has begun.

@@ -78,15 +78,13 @@ var restarts = []scenario{
 	{"a restart leaves another writer's release alone", restartable, func(f *fixture) {
 		f.releasedTwice(config.Direct)
 		hotfixed := false
-		result := f.Expect(deploy.Failed, deploy.Restart, func(request *deploy.Request) {
-			request.OnEvent = func(event deploy.Event) {
-				if event.Action == "restarting" && !hotfixed {
-					hotfixed = true
-					f.Cloud.Hotfix(app, "v1", nil)
-					settle()
-				}
+		result := f.Expect(deploy.Failed, deploy.Restart, rig.OnEvent(func(event deploy.Event) {
+			if event.Action == "restarting" && !hotfixed {
+				hotfixed = true
+				f.Cloud.Hotfix(app, "v1", nil)
+				settle()
 			}
-		})
+		}))
 		f.check(result.Targets[0].Outcome == deploy.Overtaken && result.Targets[0].Live != "v3", result, "the target is not overtaken")
 		settle()
 		f.ExpectServing(app, "v1")

@@ -23,16 +23,12 @@ func (f *fixture) silence() { f.World.Network.(*sim.Memory).Silence() }
 func aBadCanaryIsUndoneOverSilence(f *fixture) {
 	f.service(config.Canary, "strategy: { watch: { for: 1s, probes: ["+deadSmoke+"] } }")
 	var since time.Time
-	result := f.Expect(deploy.Failed, deploy.Apply, version(sim.Flaky), func(request *deploy.Request) {
-		onEvent := request.OnEvent
-		request.OnEvent = func(event deploy.Event) {
-			onEvent(event)
-			if event.Action == "watching at 20%" && since.IsZero() {
-				since = time.Now()
-				f.silence()
-			}
+	result := f.Expect(deploy.Failed, deploy.Apply, version(sim.Flaky), rig.OnEvent(func(event deploy.Event) {
+		if event.Action == "watching at 20%" && since.IsZero() {
+			since = time.Now()
+			f.silence()
 		}
-	})
+	}))
 	f.check(time.Since(since) < time.Minute, result, "the undo ended %s after the silence began", time.Since(since))
 	f.expectTargets(result, deploy.Restored, "v1")
 	f.ExpectServing(app, "v1")
@@ -57,13 +53,9 @@ func aBadCanaryWhoseShiftGoesSilentIsUndone(f *fixture) {
 
 // noting sets seen once a run reports an action.
 func noting(action string, seen *atomic.Bool) rig.Option {
-	return func(request *deploy.Request) {
-		onEvent := request.OnEvent
-		request.OnEvent = func(event deploy.Event) {
-			onEvent(event)
-			seen.CompareAndSwap(false, event.Action == action)
-		}
-	}
+	return rig.OnEvent(func(event deploy.Event) {
+		seen.CompareAndSwap(false, event.Action == action)
+	})
 }
 
 const (

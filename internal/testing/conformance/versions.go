@@ -268,14 +268,11 @@ func (f *fixture) lockApp(v string) (digest string, pins rig.Option) {
 }
 
 func onEventOfApp(see func(deploy.Event)) rig.Option {
-	return func(request *deploy.Request) {
-		onEvent := request.OnEvent
-		request.OnEvent = func(event deploy.Event) {
-			if onEvent(event); strings.HasSuffix(event.Subject, "/"+app) {
-				see(event)
-			}
+	return rig.OnEvent(func(event deploy.Event) {
+		if strings.HasSuffix(event.Subject, "/"+app) {
+			see(event)
 		}
-	}
+	})
 }
 
 func aTargetWithoutItsLockedBuildIsStranded(f *fixture) {

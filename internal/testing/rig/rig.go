@@ -72,6 +72,17 @@ func Set(service, version string) Option {
 	return func(request *deploy.Request) { request.Set[service] = version }
 }
 
+// OnEvent has see called with each event, after whatever was given the events before.
+func OnEvent(see func(deploy.Event)) Option {
+	return func(request *deploy.Request) {
+		before := request.OnEvent
+		request.OnEvent = func(event deploy.Event) {
+			before(event)
+			see(event)
+		}
+	}
+}
+
 // Baseline is --baseline with an earlier result.
 func Baseline(result *deploy.Result) Option {
 	return func(request *deploy.Request) { request.Baseline = result.Record }
