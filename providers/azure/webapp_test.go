@@ -62,7 +62,7 @@ func TestAWebAppWhoseNewContainerFailsIsNotReleasedThoughItAnswers(t *testing.T)
 
 func TestAWebAppThatCrashesDuringTheWatchIsUndone(t *testing.T) {
 	on(t, webApp, func(_ *testing.T, r *bench, configure func(...string)) {
-		expectUndoneAfterCrash(r, configure, "ContainerTimeout", func() {
+		expectUndoneAfterCrash(r, configure, "1m", "ContainerTimeout", func() {
 			r.World.FailStarts("site", true)
 			r.Cloud.Resize("site", 2) // which starts the container again
 			r.World.FailStarts("site", false)

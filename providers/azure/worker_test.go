@@ -56,10 +56,17 @@ func TestAnAppItsJobAndItsWorkerMoveAsOne(t *testing.T) {
 	})
 }
 
+func TestAWorkerThatCrashesEveryFewMinutesIsUndone(t *testing.T) {
+	on(t, sim.Resource{Type: config.ContainerApp, Name: "site", Variant: "worker"}, func(t *testing.T, r *bench, configure func(...string)) {
+		// Its third crash is 30 s before the watch ends, and its fourth after the two minutes that follow.
+		expectUndoneAfterCrash(r, configure, "7m10s", "has restarted 3 times", func() { r.World.Crash("site", "v2", sim.Crashes{UpFor: 3 * time.Minute}) })
+	})
+}
+
 // expectUndoneAfterCrash releases v2, which starts and then crashes during a watch that passes.
-func expectUndoneAfterCrash(r *bench, configure func(...string), reason string, crash func()) {
+func expectUndoneAfterCrash(r *bench, configure func(...string), watch, reason string, crash func()) {
 	r.T.Helper()
-	configure("strategy: { watch: { for: 1m, probes: ['true'] } }")
+	configure("strategy: { watch: { for: " + watch + ", probes: ['true'] } }")
 	crash = sync.OnceFunc(crash)
 	result := r.Expect(deploy.Failed, deploy.Apply, version("v2"), rig.OnEvent(func(event deploy.Event) {
 		if strings.HasPrefix(event.Action, "watching") {
@@ -73,7 +80,7 @@ func expectUndoneAfterCrash(r *bench, configure func(...string), reason string, 
 
 func TestAWorkerThatCrashesDuringTheWatchIsUndone(t *testing.T) {
 	on(t, sim.Resource{Type: config.ContainerApp, Name: "site", Variant: "worker"}, func(_ *testing.T, r *bench, configure func(...string)) {
-		expectUndoneAfterCrash(r, configure, "is Failed", func() { r.Cloud.Report("site", "v2", "Failed") })
+		expectUndoneAfterCrash(r, configure, "1m", "is Failed", func() { r.Cloud.Report("site", "v2", "Failed") })
 	})
 }
 

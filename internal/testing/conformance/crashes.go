@@ -94,9 +94,14 @@ func oneCrashIsNoFailure(f *fixture) {
 	f.check(slices.ContainsFunc(result.Warnings, namesACrash) == showsPastCrashes(f.kind), result, "the warnings are %q", result.Warnings)
 }
 
+// twoTargets gives the service a second target, "other".
+func (f *fixture) twoTargets(strategy string) {
+	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n    %s\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct), strategy)
+}
+
 // The other target's one crash has the run wait for its replacement, long after this one was found healthy.
 func aCrashDuringAnotherCheckIsUndone(f *fixture) {
-	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n    %s\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct), passingWatch)
+	f.twoTargets(passingWatch)
 	f.expectCrashUndone(f.Expect(deploy.Failed, deploy.Apply, f.crashInWatch(time.Minute, sim.Crashes{UpFor: 40 * time.Second}), atEvent("watching at 100%", func() {
 		time.AfterFunc(28*time.Second, func() { f.World.Crash("other", "v2", sim.Crashes{Once: true}) })
 	})))
@@ -104,7 +109,7 @@ func aCrashDuringAnotherCheckIsUndone(f *fixture) {
 
 // With no watch, the target that ends its rollout last needs no check, until the other's has waited.
 func aCrashOfTheLastToRollOutIsUndone(f *fixture) {
-	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct))
+	f.twoTargets("")
 	var slowed atomic.Bool
 	f.World.Intercept(func(call sim.Call) sim.Fault {
 		if call.Resource == app && f.changesWhatRuns(call) && !slowed.Swap(true) {
@@ -120,7 +125,7 @@ func aCrashOfTheLastToRollOutIsUndone(f *fixture) {
 
 // crashInTurn has each of two targets crash once, so that the run waits for this one's replacement and then for the other's.
 func (f *fixture) crashInTurn() rig.Option {
-	f.Config("services:\n  app:\n    version: v2\n    targets: [%s, %s]\n    %s\n", f.create(f.kind, app, config.Direct), f.create(f.kind, "other", config.Direct), passingWatch)
+	f.twoTargets(passingWatch)
 	return atEvent("watching at 100%", func() {
 		time.AfterFunc(28*time.Second, func() { f.World.Crash(app, "v2", sim.Crashes{Once: true}) })
 		time.AfterFunc(145*time.Second, func() { f.World.Crash("other", "v2", sim.Crashes{Once: true}) })

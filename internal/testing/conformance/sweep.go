@@ -108,11 +108,12 @@ func (d disruption) points(c sweptRelease, calls []sim.Call) []int {
 
 // crossings pairs each write of a good release with each call of another.
 func crossings(c sweptRelease, calls []sim.Call) (all []crossing) {
+	if !c.good() {
+		return nil
+	}
 	for write := range sim.Writes(calls) {
 		for call := range calls {
-			if c.good() {
-				all = append(all, crossing{write + 1, call + 1})
-			}
+			all = append(all, crossing{write + 1, call + 1})
 		}
 	}
 	return all
